@@ -1,0 +1,52 @@
+# Each target sets up what it needs, in .venv. Needs Python 3.11 or newer.
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+BIN := $(VENV)/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test lint docs lab export bench
+
+demo: .venv/.package
+	"$(BIN)/chasm" run
+
+test: lint
+	"$(BIN)/nbdev-test" --n-workers 2
+	"$(BIN)/pytest"
+
+lint: .venv/.tools
+	"$(BIN)/python" scripts/check_export.py
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+
+export: .venv/.tools
+	"$(BIN)/ruff" format
+	"$(BIN)/nbdev-clean"
+	"$(BIN)/nbdev-export"
+
+docs: .venv/.tools .venv/bin/quarto
+	"$(BIN)/nbdev-readme"
+	rm -rf _proc
+	"$(BIN)/nbdev-docs"
+	@echo "The site is at _docs/index.html"
+
+lab: .venv/.tools
+	"$(BIN)/jupyter" lab nbs
+
+bench: .venv/.tools
+	"$(BIN)/python" -m benchmarks $(ROWS)
+
+.venv/bin/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.package: settings.ini constraints.txt pyproject.toml setup.py | .venv/bin/python
+	"$(BIN)/pip" install --quiet --no-compile --constraint constraints.txt --editable .
+	touch $@
+
+.venv/.tools: .venv/.package
+	"$(BIN)/pip" install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+.venv/bin/quarto: | .venv/.package
+	sh scripts/install_quarto.sh "$(VENV)"

@@ -1,0 +1,44 @@
+# Build with `make docs`. nbs/_quarto.yml links here, and paths are relative to nbs/.
+project:
+  type: website
+
+format:
+  html:
+    theme: cosmo
+    css: styles.css
+    toc: true
+    code-overflow: scroll
+
+website:
+  navbar:
+    background: primary
+    search: true
+  sidebar:
+    style: floating
+    collapse-level: 1
+    contents:
+      - index.ipynb
+      - section: Guides
+        contents: guides/*.ipynb
+      - section: Data
+        contents: stages/data/*.ipynb
+      - section: Encoders
+        contents: stages/encoders/*.ipynb
+      - section: Probes
+        contents: stages/probes/*.ipynb
+      - section: Scoring
+        contents: stages/scoring/*.ipynb
+      - section: Studies
+        contents: stages/studies/*.ipynb
+      - section: Results
+        contents: stages/results/*.ipynb
+      - section: Tables and figures
+        contents: stages/outputs/*.ipynb
+      - section: Commands
+        contents: stages/commands/*.ipynb
+      - section: Experiment notebooks
+        contents: experiments/*.ipynb
+      - section: Support
+        contents: stages/support/*.ipynb
+
+metadata-files: [nbdev.yml]

@@ -1,0 +1,36 @@
+"""How much does a language model lose on topics it has not seen, and why?
+
+The names listed here are the public interface. The subpackages may change in any release.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "RunError", "compare", "gaps", "load_predictions", "load_results", "run"]
+
+if TYPE_CHECKING:
+    from .commands.api import run
+    from .results.frames import compare, gaps, load_predictions, load_results
+    from .support.errors import InputError, RunError
+
+# Imported on first use, so that `chasm --help` does not wait for pandas or PyTorch.
+_HOMES = {
+    "InputError": "support.errors",
+    "RunError": "support.errors",
+    "compare": "results.frames",
+    "gaps": "results.frames",
+    "load_predictions": "results.frames",
+    "load_results": "results.frames",
+    "run": "commands.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'chasm' has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The parameterised notebooks that papermill runs."""

@@ -1,0 +1,151 @@
+"""Named corpora, their downloads, and spaCy's pipeline."""
+
+import json
+import zipfile
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from chasm import InputError
+from chasm.data import catalogue, downloads, pipelines
+from chasm.data.catalogue import load_corpus
+from chasm.data.tasks import token_candidates
+
+UKP_HEADER = "topic\tretrievedUrl\tarchivedUrl\tsentenceHash\tsentence\tannotation\tset\n"
+CONLLU = "# sent_id = email-1\n# text = Hello\n1\tHello\t_\tINTJ\t_\t_\t0\troot\t_\t_\n\n"
+
+
+def stand_in(name):
+    """Model-written contents for one file of a public corpus."""
+    if name.endswith(".csv"):
+        return 'arg_id,argument,topic,stance\na,"Hives sting, often",bees,-1\n'
+    if name.endswith(".conllu"):
+        return CONLLU
+    return {"mapping": "0\tnone\n2\tfavor", "labels": "2\n"}.get(name[:-4].split("_")[-1], "Hi\u2028x\n")
+
+
+@pytest.fixture
+def serve(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("CHASM_DATA", str(tmp_path / "data"))
+
+    def serve(name):
+        (folder, address), entry = server, catalogue.CATALOGUE[name]
+        contents = {local: stand_in(local).encode() for local in entry.download.files}
+        for local, remote in entry.download.files.items():
+            (folder / remote).parent.mkdir(parents=True, exist_ok=True)
+            (folder / remote).write_bytes(contents[local])
+        download = replace(entry.download, address=address, sha256=downloads.checksum(contents))
+        monkeypatch.setitem(catalogue.CATALOGUE, name, replace(entry, download=download))
+        return [folder / remote for remote in download.files.values()]
+
+    return serve
+
+
+@pytest.mark.parametrize(
+    "name, rows, text", [("argkp", 3, "Hives sting, often"), ("tweeteval", 15, "Hi\u2028x"), ("ewt", 2, "Hello")]
+)
+def test_a_public_corpus_downloads_once(serve, name, rows, text):
+    files = serve(name)
+    assert load_corpus(name).texts == [text] * rows
+    for file in files:
+        file.unlink()
+    assert load_corpus(name).texts == [text] * rows
+
+
+@pytest.mark.parametrize(
+    "damage, message", [(lambda f: f.write_text("x"), "checksum"), (lambda f: f.unlink(), "Could not")]
+)
+def test_a_bad_download_leaves_nothing(serve, tmp_path, damage, message):
+    damage(serve("argkp")[-1])
+    with pytest.raises(InputError, match=message):
+        load_corpus("argkp")
+    assert not (tmp_path / "data").exists()
+
+
+@pytest.mark.parametrize("name", ["argq", "ukp", "wtwt"])
+def test_a_corpus_with_no_address_says_where_to_get_it(name):
+    with pytest.raises(InputError, match="Get it from"):
+        load_corpus(name)
+
+
+def test_ukp_quotes_are_text_and_missing_sentences_are_refused(tmp_path):
+    sentences = ['" Bees do n\'t sleep', "They hum", 'all night "', '"Quoted"']
+    rows = "".join(f"bees\tu\tu\th\t{sentence}\tNoArgument\tval\n" for sentence in sentences)
+    (tmp_path / "bees.tsv").write_text(UKP_HEADER + rows)
+    corpus = load_corpus(str(tmp_path))
+    assert (corpus.name, corpus.texts) == ("ukp", sentences)
+    (tmp_path / "trams.tsv").write_text(UKP_HEADER + "trams\tu\tu\th\t-\tNoArgument\ttest\n")
+    for path in (tmp_path, tmp_path / "trams.tsv"):
+        with pytest.raises(InputError, match="UKP sentences .* are missing"):
+            load_corpus(str(path))
+
+
+def test_wtwt_needs_its_tweets(tmp_path):
+    path, record = tmp_path / "ids.json", {"tweet_id": "1", "merger": "A_B", "stance": "refute"}
+    path.write_text(json.dumps([record]))
+    with pytest.raises(InputError, match="without its tweets"):
+        load_corpus(str(path))
+    path.write_text(json.dumps([record | {"text": "No deal.\nReally."}]))
+    assert load_corpus(str(path)).rows.iloc[0, :3].tolist() == ["No deal.\nReally.", "A_B", "refute"]
+
+
+@pytest.mark.parametrize(
+    "name, rows, topics, labels",
+    [
+        ("argkp", 7238, 31, {"1": 3801, "-1": 3437}),
+        ("argq", 30497, 71, {"1": 15448, "-1": 15049}),
+        ("tweeteval", 4163, 5, {"none": 996, "against": 2110, "favor": 1057}),
+        ("ewt", 4078, 5, {}),
+    ],
+)
+def test_the_real_corpora_have_their_published_counts(shared, monkeypatch, name, rows, topics, labels):
+    monkeypatch.setenv("CHASM_DATA", str(shared / "data"))
+    corpus = load_corpus(name)
+    assert (len(corpus.rows), corpus.rows["topic"].nunique()) == (rows, topics)
+    assert corpus.rows["label"].value_counts().to_dict() == labels
+    if download := catalogue.CATALOGUE[name].download:
+        contents = {file: (shared / "data" / name / file).read_bytes() for file in download.files}
+        assert downloads.checksum(contents) == download.sha256
+    if name == "ewt":
+        assert len(token_candidates("pos", corpus.tokens)) == 50_241
+        assert len(token_candidates("dep", corpus.tokens)) == 50_241 - rows
+
+
+def test_a_full_size_ukp_loses_no_row(shared, tmp_path):
+    published = shared / "data" / "ukp-without-sentences"
+    with pytest.raises(InputError, match="25,487 of the 25,487"):
+        load_corpus(str(published))
+    filler = pd.read_csv(shared / "data/argq/arg_quality_rank_30k.csv")["argument"]
+    texts = iter('" ' + " ".join(text.split()) for text in filler)
+    for file in published.glob("*.tsv"):
+        lines = [line.replace("\t-\t", f"\t{next(texts)}\t") for line in file.read_text().splitlines()]
+        (tmp_path / file.name).write_text("\n".join(lines))
+    counts = load_corpus(str(tmp_path)).rows["label"].value_counts().to_dict()
+    assert counts == {"NoArgument": 14_352, "Argument_against": 6192, "Argument_for": 4943}
+
+
+@pytest.fixture
+def releases(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("CHASM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(pipelines, "RELEASES", server[1])
+    return server[0]
+
+
+def test_a_pipeline_comes_from_its_release(releases):
+    release = f"xx_toy_sm-{pipelines._series()}.0"
+    (releases / release).mkdir()
+    with zipfile.ZipFile(releases / release / f"{release}-py3-none-any.whl", "w") as wheel:
+        wheel.writestr(f"xx_toy_sm/{release}/config.cfg", "from the wheel")
+    assert (pipelines.find_pipeline("xx_toy_sm") / "config.cfg").read_text() == "from the wheel"
+
+
+def test_a_pipeline_comes_from_conda_or_the_error_says_how_to_install_it(releases, tmp_path):
+    with pytest.raises(InputError, match="spacy download xx_toy_sm"):
+        pipelines.find_pipeline("xx_toy_sm")
+    script = 'while [ "$1" != -p ]; do shift; done; /bin/mkdir -p "$2/m"; echo "$3" >"$2/m/config.cfg"'
+    (tmp_path / "conda").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "conda").chmod(0o755)
+    asked = (pipelines.find_pipeline("xx_toy_sm") / "config.cfg").read_text()
+    assert asked.startswith("spacy-model-xx_toy_sm=")

@@ -1,0 +1,106 @@
+"""A file as people save it reads as the clean one does, or is refused with the cause."""
+
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chasm import InputError
+from chasm.data.catalogue import load_corpus
+
+ROWS = [
+    ["bees", 'Crème costs 5¢; "too much", señor.', "None"],
+    ["bees", "Hives sting.", "NA"],
+    ["trams", "Rails rust.", "None"],
+]
+HEADER = ["topic", "text", "label"]
+
+
+def saved(rows, **dialect):
+    csv.writer(buffer := io.StringIO(), **dialect).writerows(rows)
+    return buffer.getvalue()
+
+
+def read(folder, content, **named):
+    path = folder / "corpus.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_corpus(str(path), named).rows[HEADER].values.tolist()
+
+
+CLEAN = saved([HEADER, *ROWS])
+FORMS = {
+    "clean": CLEAN,
+    "bom": CLEAN.encode("utf-8-sig"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "bare cr": saved([HEADER, *ROWS], lineterminator="\r"),
+    "semicolons": saved([HEADER, *ROWS], delimiter=";"),
+    "tabs": saved([HEADER, *ROWS], delimiter="\t"),
+    "tabs, unquoted": "\n".join(map("\t".join, [HEADER, *ROWS])),
+    "all quoted": saved([HEADER, *ROWS], quoting=csv.QUOTE_ALL),
+    "other names": saved([[" Target ", "TWEET", "Stance"], *ROWS]),
+    "title and gaps": saved([["Round 2, topic survey"], [], HEADER, ["", "", ""], *ROWS, []]),
+    "trailing separators": saved([[*row, ""] for row in [HEADER, *ROWS]]),
+    "typed case": saved([HEADER, ROWS[0], ["Bees ", *ROWS[1][1:]], [*ROWS[2][:2], "none"]]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_read_as_the_clean_file(tmp_path, form):
+    assert read(tmp_path, FORMS[form]) == ROWS
+
+
+TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=30)
+
+
+@given(st.lists(TEXT.map("w{}".format), min_size=1, max_size=5), st.sampled_from(",;\t"))
+def test_any_text_comes_back_unchanged(tmp_path_factory, texts, separator):
+    rows = [["bees", text, "pro"] for text in texts]
+    content = saved([HEADER, *rows], delimiter=separator)
+    assert read(tmp_path_factory.getbasetemp(), content) == rows
+
+
+def test_columns_can_be_named_or_numbered(tmp_path):
+    assert read(tmp_path, saved([["a", "b", "c"], *ROWS]), topic="A", text="b", label="c") == ROWS
+    assert read(tmp_path, saved(ROWS), topic="1", text="2", label="3") == ROWS
+    assert read(tmp_path, CLEAN, topic="1", text="2", label="3") == ROWS
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        ("", "is empty"),
+        ("topic,text\n", "no texts"),
+        ("topic,id\nbees,1\n", "no text column"),
+        ("text,label\nHi,pro\n", "columns are: text, label.*--topic-column"),
+        ("topic,text,tweet\nbees,a,b\n", "several possible text columns"),
+        ("topic,text\nbees,Hives, they sting\n", "row 1 .* more cells"),
+        ("topic,text\nbees,Hi\n,Ho\n", "no topic"),
+        (saved(ROWS), "by number"),
+        ('"topic,text";;\n"bees,Hi";;\n', "one cell"),
+        (b"PK\x03\x04\x00\x00\xff\xfe\x81", "not a text file"),
+    ],
+)
+def test_bad_files_are_refused_with_the_cause(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content)
+
+
+def test_the_delimited_sample_files(shared):
+    expected = json.loads((shared / "inputs/expected.json").read_text())
+    clean = load_corpus(str(shared / "inputs/clean.csv"))
+    for name, about in expected.items():
+        if name.endswith(".jsonl"):
+            continue
+        if "refuse" in about:
+            with pytest.raises(InputError):
+                load_corpus(str(shared / "inputs" / name))
+            continue
+        corpus = load_corpus(str(shared / "inputs" / name))
+        assert corpus.rows["topic"].value_counts().to_dict() == about["topics"], name
+        assert corpus.rows["label"].value_counts().to_dict() == about["labels"], name
+        if name not in ("unquoted.tsv", "quoted-multiline.txt", "blank-label.csv"):
+            assert corpus.texts == clean.texts, name
