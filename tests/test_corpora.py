@@ -22,7 +22,9 @@ def stand_in(name):
         return 'arg_id,argument,topic,stance\na,"Hives sting, often",bees,-1\n'
     if name.endswith(".conllu"):
         return CONLLU
-    return {"mapping": "0\tnone\n2\tfavor", "labels": "2\n"}.get(name[:-4].split("_")[-1], "Hi\u2028x\n")
+    return {"mapping": "0\tnone\n2\tfavor", "labels": "2\n"}.get(
+        name[:-4].split("_")[-1], "Hi\u2028x\n"
+    )
 
 
 @pytest.fixture
@@ -43,7 +45,8 @@ def serve(server, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name, rows, text", [("argkp", 3, "Hives sting, often"), ("tweeteval", 15, "Hi\u2028x"), ("ewt", 2, "Hello")]
+    "name, rows, text",
+    [("argkp", 3, "Hives sting, often"), ("tweeteval", 15, "Hi\u2028x"), ("ewt", 2, "Hello")],
 )
 def test_a_public_corpus_downloads_once(serve, name, rows, text):
     files = serve(name)
@@ -54,7 +57,8 @@ def test_a_public_corpus_downloads_once(serve, name, rows, text):
 
 
 @pytest.mark.parametrize(
-    "damage, message", [(lambda f: f.write_text("x"), "checksum"), (lambda f: f.unlink(), "Could not")]
+    "damage, message",
+    [(lambda f: f.write_text("x"), "checksum"), (lambda f: f.unlink(), "Could not")],
 )
 def test_a_bad_download_leaves_nothing(serve, tmp_path, damage, message):
     damage(serve("argkp")[-1])
@@ -70,7 +74,7 @@ def test_a_corpus_with_no_address_says_where_to_get_it(name):
 
 
 def test_ukp_quotes_are_text_and_missing_sentences_are_refused(tmp_path):
-    sentences = ['" Bees do n\'t sleep', "They hum", 'all night "', '"Quoted"']
+    sentences = ["\" Bees do n't sleep", "They hum", 'all night "', '"Quoted"']
     rows = "".join(f"bees\tu\tu\th\t{sentence}\tNoArgument\tval\n" for sentence in sentences)
     (tmp_path / "bees.tsv").write_text(UKP_HEADER + rows)
     corpus = load_corpus(str(tmp_path))
@@ -87,7 +91,11 @@ def test_wtwt_needs_its_tweets(tmp_path):
     with pytest.raises(InputError, match="without its tweets"):
         load_corpus(str(path))
     path.write_text(json.dumps([record | {"text": "No deal.\nReally."}]))
-    assert load_corpus(str(path)).rows.iloc[0, :3].tolist() == ["No deal.\nReally.", "A_B", "refute"]
+    assert load_corpus(str(path)).rows.iloc[0, :3].tolist() == [
+        "No deal.\nReally.",
+        "A_B",
+        "refute",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -99,7 +107,9 @@ def test_wtwt_needs_its_tweets(tmp_path):
         ("ewt", 4078, 5, {}),
     ],
 )
-def test_the_real_corpora_have_their_published_counts(shared, monkeypatch, name, rows, topics, labels):
+def test_the_real_corpora_have_their_published_counts(
+    shared, monkeypatch, name, rows, topics, labels
+):
     monkeypatch.setenv("CHASM_DATA", str(shared / "data"))
     corpus = load_corpus(name)
     assert (len(corpus.rows), corpus.rows["topic"].nunique()) == (rows, topics)
@@ -119,7 +129,9 @@ def test_a_full_size_ukp_loses_no_row(shared, tmp_path):
     filler = pd.read_csv(shared / "data/argq/arg_quality_rank_30k.csv")["argument"]
     texts = iter('" ' + " ".join(text.split()) for text in filler)
     for file in published.glob("*.tsv"):
-        lines = [line.replace("\t-\t", f"\t{next(texts)}\t") for line in file.read_text().splitlines()]
+        lines = [
+            line.replace("\t-\t", f"\t{next(texts)}\t") for line in file.read_text().splitlines()
+        ]
         (tmp_path / file.name).write_text("\n".join(lines))
     counts = load_corpus(str(tmp_path)).rows["label"].value_counts().to_dict()
     assert counts == {"NoArgument": 14_352, "Argument_against": 6192, "Argument_for": 4943}
@@ -144,7 +156,9 @@ def test_a_pipeline_comes_from_its_release(releases):
 def test_a_pipeline_comes_from_conda_or_the_error_says_how_to_install_it(releases, tmp_path):
     with pytest.raises(InputError, match="spacy download xx_toy_sm"):
         pipelines.find_pipeline("xx_toy_sm")
-    script = 'while [ "$1" != -p ]; do shift; done; /bin/mkdir -p "$2/m"; echo "$3" >"$2/m/config.cfg"'
+    script = (
+        'while [ "$1" != -p ]; do shift; done; /bin/mkdir -p "$2/m"; echo "$3" >"$2/m/config.cfg"'
+    )
     (tmp_path / "conda").write_text(f"#!/bin/sh\n{script}\n")
     (tmp_path / "conda").chmod(0o755)
     asked = (pipelines.find_pipeline("xx_toy_sm") / "config.cfg").read_text()

@@ -37,7 +37,9 @@ def checkpoint(request, tmp_path_factory):
 
 
 def word_spans(texts):
-    words = [(i, *word.span()) for i, text in enumerate(texts) for word in re.finditer(r"\S+", text)]
+    words = [
+        (i, *word.span()) for i, text in enumerate(texts) for word in re.finditer(r"\S+", text)
+    ]
     return np.array(words + [(i, WHOLE, WHOLE) for i in range(len(texts))])
 
 
@@ -84,7 +86,9 @@ def test_fast_features_equal_the_plain_models(checkpoint, layers):
 def test_last_piece_pooling(checkpoint):
     spans = word_spans(TEXTS[:3])
     vectors, _ = encode(Transformer(checkpoint, Options(pooling="last")), TEXTS, spans)
-    np.testing.assert_allclose(vectors[0], plain(checkpoint, TEXTS, spans, last=True)[-1], atol=1e-4)
+    np.testing.assert_allclose(
+        vectors[0], plain(checkpoint, TEXTS, spans, last=True)[-1], atol=1e-4
+    )
 
 
 def test_the_decoder_is_probed_only_when_asked_for(checkpoint):
@@ -94,7 +98,9 @@ def test_the_decoder_is_probed_only_when_asked_for(checkpoint):
     expected = plain(checkpoint, TEXTS, spans, decoder=True)
     assert asked.depth == len(expected) - 1
     for layer in (1, asked.depth):
-        np.testing.assert_allclose(encode(asked, TEXTS, spans, [layer])[0][0], expected[layer], atol=1e-4)
+        np.testing.assert_allclose(
+            encode(asked, TEXTS, spans, [layer])[0][0], expected[layer], atol=1e-4
+        )
 
 
 def test_the_model_stops_at_the_deepest_layer(checkpoint):
@@ -137,7 +143,9 @@ def test_a_dropped_word_is_counted_and_shifts_nothing(checkpoint, odd):
     spans = word_spans(texts)
     vectors, unknown = encode(Transformer(checkpoint), texts, spans)
     assert np.isfinite(vectors).all() and np.abs(vectors).sum(axis=-1).all()
-    np.testing.assert_allclose(vectors[0, 2], plain(checkpoint, texts, spans[[2]])[-1, 0], atol=1e-4)
+    np.testing.assert_allclose(
+        vectors[0, 2], plain(checkpoint, texts, spans[[2]])[-1, 0], atol=1e-4
+    )
     assert not unknown[[0, 2]].any()
     if checkpoint.config.model_type == "bert":
         assert unknown[1]
@@ -176,22 +184,30 @@ def test_the_twin_keeps_no_trained_weight(checkpoint):
 def test_the_card_names_the_kind_of_model(checkpoint):
     kinds = dict.fromkeys(["gpt2", "gpt_neox", "llama"], "decoder")
     kinds |= dict.fromkeys(["bart", "t5"], "encoder-decoder")
-    assert Transformer(checkpoint).card["kind"] == kinds.get(checkpoint.config.model_type, "encoder")
+    assert Transformer(checkpoint).card["kind"] == kinds.get(
+        checkpoint.config.model_type, "encoder"
+    )
 
 
 def test_bfloat16_is_close_and_keyed_apart(checkpoint):
     spans, full = word_spans(TEXTS), Transformer(checkpoint)
     half = replace(full, options=Options(precision="bfloat16"))
     assert half.key != full.key
-    np.testing.assert_allclose(encode(half, TEXTS, spans)[0], encode(full, TEXTS, spans)[0], atol=0.15)
+    np.testing.assert_allclose(
+        encode(half, TEXTS, spans)[0], encode(full, TEXTS, spans)[0], atol=0.15
+    )
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("precision, tolerance", [("float32", 1e-3), ("bfloat16", 0.15), ("float16", 0.03)])
+@pytest.mark.parametrize(
+    "precision, tolerance", [("float32", 1e-3), ("bfloat16", 0.15), ("float16", 0.03)]
+)
 @pytest.mark.parametrize("layers", [[0, 3], [1]])
 def test_cuda_features_equal_the_cpus(checkpoint, precision, tolerance, layers):
     spans = word_spans(TEXTS)
-    on_gpu, _ = encode(Transformer(checkpoint, Options(precision=precision), "cuda"), TEXTS, spans, layers)
+    on_gpu, _ = encode(
+        Transformer(checkpoint, Options(precision=precision), "cuda"), TEXTS, spans, layers
+    )
     np.testing.assert_allclose(on_gpu, plain(checkpoint, TEXTS, spans)[layers], atol=tolerance)
 
 
@@ -226,7 +242,9 @@ def test_useless_offsets_are_refused_by_name(offsets):
         is_fast = True
 
         def __call__(self, texts, **options):
-            each = SimpleNamespace(ids=[5, 6], type_ids=[0, 0], sequence_ids=[0, 0], offsets=offsets)
+            each = SimpleNamespace(
+                ids=[5, 6], type_ids=[0, 0], sequence_ids=[0, 0], offsets=offsets
+            )
             return SimpleNamespace(encodings=[each])
 
     with pytest.raises(InputError, match=r"some/model \(Careless\)"):

@@ -25,7 +25,9 @@ def corpora(draw):
     sizes = {f"t{i}": size for i, size in enumerate(draw(SIZES))}
     topics = pd.Series(np.repeat(list(sizes), list(sizes.values())))
     rng = np.random.default_rng(draw(st.integers(0, 99)))
-    texts = pd.Series(rng.integers(draw(st.sampled_from([1, 3, 50])) * len(topics), size=len(topics)))
+    texts = pd.Series(
+        rng.integers(draw(st.sampled_from([1, 3, 50])) * len(topics), size=len(topics))
+    )
     return topics, texts, folds.plan_topics(sizes, draw(st.integers(3, min(5, len(sizes)))))
 
 

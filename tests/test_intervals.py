@@ -26,7 +26,10 @@ def test_the_interval_equals_a_plain_jackknife(pooled, n_seeds):
         scores = {}
         for setup, fold in folds.items():
             parts = [kept] if pooled else [kept & (fold == f) for f in np.unique(fold[kept])]
-            f1 = [[f1_score(gold[p], row[p], average="macro") for p in parts] for row in predicted[setup]]
+            f1 = [
+                [f1_score(gold[p], row[p], average="macro") for p in parts]
+                for row in predicted[setup]
+            ]
             scores[setup] = 100 * np.mean(f1, axis=1)
         return scores["cross"] - scores["in"]
 

@@ -21,7 +21,8 @@ from chasm.support.threads import in_threads
 
 @pytest.mark.parametrize("recipe", [STANDARD, RELEASED], ids=lambda recipe: recipe.name)
 @pytest.mark.parametrize(
-    "n, width, n_classes, scale", [(700, 33, 17, 1), (403, 7, 2, 20), (6, 8, 3, 1), (900, 96, 40, 5)]
+    "n, width, n_classes, scale",
+    [(700, 33, 17, 1), (403, 7, 2, 20), (6, 8, 3, 1), (900, 96, 40, 5)],
 )
 def test_without_dropout_the_weights_match(recipe, n, width, n_classes, scale):
     problem, recipe = clouds(n, width, n_classes), replace(recipe, dropout=0.0)
@@ -37,7 +38,9 @@ def test_without_dropout_the_weights_match(recipe, n, width, n_classes, scale):
 def test_with_dropout_the_scores_agree_within_the_spread_over_seeds(recipe):
     problem = clouds(1500, 64)
     problem = replace(problem, features=8 * problem.features)
-    histories = [[fit(problem, recipe, s).history for s in range(5)] for fit in (fit_fast, fit_plain)]
+    histories = [
+        [fit(problem, recipe, s).history for s in range(5)] for fit in (fit_fast, fit_plain)
+    ]
     for score in (lambda h: max(h["dev_f1"]), lambda h: h["dev_loss"][-1]):
         ours, plain = ([score(history) for history in each] for each in histories)
         assert abs(np.mean(ours) - np.mean(plain)) < np.std(plain, ddof=1)
@@ -80,7 +83,10 @@ def test_results_depend_on_the_seed_alone():
 
 
 def test_the_optimiser_never_holds_a_denormal_number():
-    state, gradient = np.ones((3, 1, 8), np.float32), np.geomspace(1e-44, 1e-12, 8, dtype=np.float32)
+    state, gradient = (
+        np.ones((3, 1, 8), np.float32),
+        np.geomspace(1e-44, 1e-12, 8, dtype=np.float32),
+    )
     state[1:] = 1e-28
     for step in range(1, 20_000):
         adamw(state, gradient, 1.0, step, 5e-4, 0.01)

@@ -13,7 +13,9 @@ from chasm.results.frames import score_rows
 from chasm.scoring.intervals import contrast
 
 CLASS, THREE = st.integers(0, 4), st.integers(0, 2)
-ROWS = st.lists(st.tuples(CLASS, CLASS, st.sampled_from("ab"), THREE, st.booleans()), min_size=1, max_size=40)
+ROWS = st.lists(
+    st.tuples(CLASS, CLASS, st.sampled_from("ab"), THREE, st.booleans()), min_size=1, max_size=40
+)
 
 
 def by_scikit_learn(table, metric, label, pooled):
@@ -24,11 +26,15 @@ def by_scikit_learn(table, metric, label, pooled):
             values.append(100 * accuracy_score(gold, predicted))
         elif metric == "macro_f1":
             labels = gold.unique() if pooled else None
-            values.append(100 * f1_score(gold, predicted, labels=labels, average="macro", zero_division=0))
+            values.append(
+                100 * f1_score(gold, predicted, labels=labels, average="macro", zero_division=0)
+            )
         elif metric == "never_predicted":
             values.append(len(set(gold) - set(predicted)))
         elif int(label) in {*gold, *predicted}:
-            scores = precision_recall_fscore_support(gold, predicted, labels=[int(label)], zero_division=0)
+            scores = precision_recall_fscore_support(
+                gold, predicted, labels=[int(label)], zero_division=0
+            )
             values.append(100 * scores[["precision", "recall", "f1"].index(metric)][0])
     return np.mean(values)
 
@@ -36,13 +42,19 @@ def by_scikit_learn(table, metric, label, pooled):
 @given(ROWS, st.booleans())
 def test_every_slice_equals_scikit_learn(rows, pooled):
     table = pd.DataFrame(rows, columns=["gold", "predicted", "topic", "fold", "seen"])
-    tally = tally_of(table["gold"], [table["predicted"]], table["topic"], table["fold"], pooled, table["seen"])
+    tally = tally_of(
+        table["gold"], [table["predicted"]], table["topic"], table["fold"], pooled, table["seen"]
+    )
     scored = score_rows(tally)
-    for row in pd.concat([scored.head(2), scored.sample(6, replace=True, random_state=0)]).itertuples():
+    for row in pd.concat(
+        [scored.head(2), scored.sample(6, replace=True, random_state=0)]
+    ).itertuples():
         own = table if pd.isna(row.topic) else table[table["topic"] == row.topic]
         own = own if row.subset == "all" else own[own["seen"] == (row.subset == "seen")]
         assert row.value == pytest.approx(by_scikit_learn(own, row.metric, row.label, pooled))
-        assert row.support == (len(own) if pd.isna(row.label) else (own["gold"] == int(row.label)).sum())
+        assert row.support == (
+            len(own) if pd.isna(row.label) else (own["gold"] == int(row.label)).sum()
+        )
     on_dev, _ = dev_scores(np.eye(5)[table["predicted"]], table["gold"].to_numpy())
     assert on_dev == pytest.approx(by_scikit_learn(table, "macro_f1", None, pooled=True))
 

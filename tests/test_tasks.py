@@ -27,13 +27,17 @@ def test_candidates_equal_spacys_own_reading():
     words = [token for token in doc if not token.is_space]
 
     def found(name):
-        return [(text[c.start : c.end], c.label) for c in token_candidates(name, tokens).itertuples()]
+        return [
+            (text[c.start : c.end], c.label) for c in token_candidates(name, tokens).itertuples()
+        ]
 
     assert found("pos") == [(token.text, token.pos_) for token in words]
     assert found("ner") == [(entity.text, entity.label_) for entity in doc.ents] != []
     dependents = [token for token in words if token.dep_ != "ROOT" and not token.head.is_space]
     assert found("dep") == [(token.text, token.dep_) for token in dependents]
-    assert token_candidates("dep", tokens)["head_start"].tolist() == [t.head.idx for t in dependents]
+    assert token_candidates("dep", tokens)["head_start"].tolist() == [
+        t.head.idx for t in dependents
+    ]
 
 
 def test_a_pair_is_head_then_dependent():
@@ -80,4 +84,8 @@ def test_words_of_a_contraction_share_its_characters():
     rows += ["2.1 x _ X _ _ _ _", "3 mar _ NOUN _ _ 0 root"]
     lines = ["# text = del mar", *(f"{row} _ _".replace(" ", "\t") for row in rows)]
     tokens = gold_tokens(conllu.parse("\n".join(lines)))
-    assert tokens[["start", "end", "head_start"]].values.tolist() == [[0, 3, 4], [0, 3, 4], [4, 7, -1]]
+    assert tokens[["start", "end", "head_start"]].values.tolist() == [
+        [0, 3, 4],
+        [0, 3, 4],
+        [4, 7, -1],
+    ]

@@ -21,7 +21,10 @@ ARCHITECTURES = {
     "gpt2": ("openai-community/gpt2", SIZES | {"n_positions": 64}),
     "gpt_neox": ("EleutherAI/pythia-70m", BERT),
     "llama": (None, BERT),
-    "bart": ("facebook/bart-base", SIZES | BART | {"decoder_layers": 2, "max_position_embeddings": 64}),
+    "bart": (
+        "facebook/bart-base",
+        SIZES | BART | {"decoder_layers": 2, "max_position_embeddings": 64},
+    ),
     "t5": ("google-t5/t5-small", SIZES | {"d_ff": 48, "d_kv": 8, "decoder_start_token_id": 0}),
 }
 

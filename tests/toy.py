@@ -26,7 +26,9 @@ def toy_table(per_topic=40):
             first, second = rng.choice(nouns.split(), 2)
             who, verb, where = (rng.choice(words) for words in (PEOPLE, VERBS[label], PLACES))
             year = rng.integers(1950, 2020)
-            rows.append((f"{who} {verb} the {first} and a {second} in {where} in {year}.", topic, label))
+            rows.append(
+                (f"{who} {verb} the {first} and a {second} in {where} in {year}.", topic, label)
+            )
     return pd.DataFrame(rows, columns=["text", "topic", "label"])
 
 

@@ -16,13 +16,14 @@ import pandas as pd
 from .columns import USUAL_NAMES, Named, candidates
 from ..support.errors import InputError
 
-# %% ../../nbs/stages/data/12_files.ipynb #de34312b
+# %% ../../nbs/stages/data/12_files.ipynb #d5fac78d
 def read_text(path: Path) -> str:
     "A text file's contents."
     encodings = ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_path(
+    matches = charset_normalizer.from_path(
         path, cp_isolation=encodings, threshold=100, preemptive_behaviour=False
-    ).best()
+    )
+    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
         raise InputError(f"{path} is not a text file that chasm reads. Save it as CSV in UTF-8.")
     return str(match)

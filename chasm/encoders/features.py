@@ -32,7 +32,7 @@ def _read(path: Path) -> Features:
     about = json.loads(path.with_suffix(".json").read_text())
     return Features(np.asarray(np.load(path, mmap_mode="r")), about["unknown"])
 
-# %% ../../nbs/stages/encoders/37_features.ipynb #1812a4c2
+# %% ../../nbs/stages/encoders/37_features.ipynb #b10a3a30
 Spans = Mapping[str, np.ndarray]  # task -> its spans, of shape (instances, spans in each, 3)
 Paths = dict[tuple[str, int], Path]  # (task, layer) -> file
 
@@ -41,7 +41,7 @@ def _write(encoder: Encoder, texts: Sequence[Text], spans: Spans, paths: Paths) 
     tasks, layers = (sorted(set(column)) for column in zip(*paths, strict=True))
     flat = np.concatenate([spans[task].reshape(-1, 3) for task in tasks])
     firsts = np.cumsum([0, *(spans[task].size // 3 for task in tasks)])
-    unknown = np.zeros(len(flat), bool)
+    unknown, seconds = np.zeros(len(flat), bool), 0.0
     with ExitStack() as stack:
         bar = stack.enter_context(progress("Encoding", len(flat), "spans"))
         drafts = {key: _Draft(stack.enter_context(written(p))) for key, p in paths.items()}
@@ -52,13 +52,14 @@ def _write(encoder: Encoder, texts: Sequence[Text], spans: Spans, paths: Paths) 
                 at = batch.positions[own] - firsts[tasks.index(task)]
                 draft.put(spans[task], at, batch.vectors[layers.index(layer)][own])
             unknown[batch.positions] = batch.unknown
+            seconds += batch.seconds
             bar.update(len(batch.positions))
         by_task = dict(zip(tasks, np.split(unknown, firsts[1:-1]), strict=True))
         for (task, layer), draft in drafts.items():
             draft.close()
             count = by_task[task].reshape(len(spans[task]), -1).any(axis=1).sum()
             with written(paths[task, layer].with_suffix(".json")) as about:
-                about.write_text(json.dumps({"unknown": int(count)}))
+                about.write_text(json.dumps({"unknown": int(count), "model_seconds": seconds}))
 
 # %% ../../nbs/stages/encoders/37_features.ipynb #c1dee5e7
 @dataclass

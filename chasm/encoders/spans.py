@@ -15,7 +15,7 @@ import numpy as np
 from ..data.tasks import WHOLE
 from ..support.errors import InputError
 
-# %% ../../nbs/stages/encoders/30_spans.ipynb #4354674f
+# %% ../../nbs/stages/encoders/30_spans.ipynb #fbf7b559
 Text = str | tuple[str, str]  # a text, or a topic and a text
 
 
@@ -26,6 +26,7 @@ class Batch:
     positions: np.ndarray  # which spans
     vectors: list[np.ndarray]  # for each layer, a row for each span
     unknown: np.ndarray  # for each span, whether any of it got a stand-in vector
+    seconds: float = 0.0  # spent in the model, divided by the batches that ran side by side
 
 
 class Encoder(Protocol):

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['BUDGETS', 'by_budget', 'pad', 'pool', 'Options', 'prepare', 'Transformer']
 
-# %% ../../nbs/stages/encoders/34_transformer.ipynb #831a2bb9
+# %% ../../nbs/stages/encoders/34_transformer.ipynb #a725622e
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,7 +17,7 @@ import torch
 from . import architectures
 from .architectures import Inputs, Reader
 from .checkpoints import Checkpoint
-from .devices import precision_notes, run_batches, use_onednn
+from .devices import precision_notes, run_batches, side_by_side, use_onednn
 from .spans import Batch, Pieces, Text, align, by_text, tokenise, windows
 from ..support.disk import digest
 
@@ -78,7 +79,7 @@ def prepare(checkpoint: Checkpoint, options: Options, device: str) -> Any:
         use_onednn(model)
     return model.to(device)
 
-# %% ../../nbs/stages/encoders/34_transformer.ipynb #e5d4bee4
+# %% ../../nbs/stages/encoders/34_transformer.ipynb #096c9555
 @dataclass(eq=False)
 class _Pass:
     "A loaded model, and all that one batch needs."
@@ -94,10 +95,12 @@ class _Pass:
         inputs, slots = pad(texts, self.limit, self.tokenizer)
         found, lost = zip(*map(align, texts, spans), strict=True)
         bags = [slot[pieces] for slot, each in zip(slots, found, strict=True) for pieces in each]
+        start = time.perf_counter()
         with torch.inference_mode():
             states = self.read({name: each.to(self.device) for name, each in inputs.items()})
+            seconds = (time.perf_counter() - start) / side_by_side(self.device)
             vectors = pool(states, [bag[-1:] for bag in bags] if self.last_only else bags)
-        return Batch(np.concatenate(positions), vectors, np.concatenate(lost))
+        return Batch(np.concatenate(positions), vectors, np.concatenate(lost), seconds)
 
 # %% ../../nbs/stages/encoders/34_transformer.ipynb #ca650556
 @dataclass(eq=False)
@@ -131,8 +134,8 @@ class Transformer:
     ) -> Iterator[Batch]:
         return _encode(self, texts, spans, layers)
 
-# %% ../../nbs/stages/encoders/34_transformer.ipynb #f192b364
-BUDGETS = {"cpu": 512, "mps": 2048, "cuda": 8192}  # pieces in a batch
+# %% ../../nbs/stages/encoders/34_transformer.ipynb #5c5d726c
+BUDGETS = {"cpu": 256, "mps": 2048, "cuda": 8192}  # pieces in a batch
 
 
 def _encode(

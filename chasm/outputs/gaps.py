@@ -137,7 +137,7 @@ def class_figure(results: Results) -> Figure:
         ax.set(xlim=(0, 105), xlabel="% of the class in one topic", ylabel="Gap in F1 (points)")
     return figure
 
-# %% ../../nbs/stages/outputs/83_gaps.ipynb #608d2744
+# %% ../../nbs/stages/outputs/83_gaps.ipynb #98d5f40c
 @styled
 def map_figure(results: Results) -> Figure | None:
     "For each model, the density of one fold's test instances, with the unseen ones marked."
@@ -152,7 +152,7 @@ def map_figure(results: Results) -> Figure | None:
     figure, axes = panels(titles, 2.8, 2.6, columns=2)
     for i, (_, condition) in enumerate(mapped):
         points = condition.store.table("maps", condition["basis"])
-        reach = 1.4 * points[["x", "y"]].abs().max(axis=None)
+        reach = 1.25 * points[["x", "y"]].abs().max(axis=None)
         for ax, (setup, title) in zip(axes[2 * i :], SETUP_NAMES.items(), strict=False):
             own = points[points["setup"] == setup]
             shape = {"fill": True, "levels": 6, "gridsize": 60, "warn_singular": False}

@@ -140,8 +140,9 @@ def fit_plain(problem: Problem, recipe: Recipe, seed: int, by: str = "f1") -> Pr
     epochs = ((probe, probe.logits(problem.features, problem.dev)) for probe in probes)
     return best_epoch(epochs, problem.labels[problem.dev], by)
 
-# %% ../../nbs/stages/probes/41_linear.ipynb #004adef7
+# %% ../../nbs/stages/probes/41_linear.ipynb #780605bb
 def still_improving(history: dict) -> bool:
-    "Whether the last epoch cut the dev loss by more than 0.1%."
-    loss = history.get("dev_loss", [])
-    return len(loss) > 1 and loss[-1] < 0.999 * loss[-2]
+    "Whether the last epoch still cut the dev loss noticeably."
+    if len(loss := history.get("dev_loss", [])) < 2:
+        return False
+    return loss[-2] - loss[-1] > 0.0005 * min(loss[-1], loss[0] - loss[-1]) > 0

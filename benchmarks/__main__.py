@@ -1,0 +1,42 @@
+"""python -m benchmarks [ROW ...]"""
+
+import os
+import platform
+import re
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+os.environ["TQDM_DISABLE"] = "1"  # read when tqdm is first imported
+
+
+def hardware() -> str:
+    import psutil
+    import torch
+
+    from chasm.support.threads import cores
+
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return (
+        f"{named[1] if named else platform.processor()}, {cores()} cores, "
+        f"{torch.backends.cpu.get_cpu_capability()}, "
+        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, PyTorch {torch.__version__}"
+    )
+
+
+def main(asked: list[str]) -> None:
+    from benchmarks.rows import ROWS, Bench
+
+    if set(asked) - set(ROWS):
+        raise SystemExit(f"Choose rows from: {', '.join(ROWS)}.")
+    print(f"{hardware()}\n\n| Measured | Beside | Median (range) | |\n|---|---|---|---|")
+    with TemporaryDirectory() as folder:
+        bench = Bench(Path(folder))
+        for name, measure in ROWS.items():
+            for row in measure(bench) if name in (asked or ROWS) else ():
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,178 @@
+"""The measurements. Each function yields rows of the table."""
+
+import json
+import os
+from collections.abc import Iterator
+from functools import cached_property, partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+
+import chasm
+from benchmarks.measuring import BERT, ROUNDS, Row, command, ratios, seconds
+from chasm.data.catalogue import load_corpus
+from chasm.data.folds import SETUPS
+from chasm.data.pipelines import find_pipeline
+from chasm.encoders import transformer
+from chasm.encoders.architectures import load
+from chasm.encoders.checkpoints import open_checkpoint
+from chasm.outputs.gaps import gap_table
+from chasm.probes.fast import fit_fast
+from chasm.probes.linear import Problem, _plain_epochs, clouds
+from chasm.probes.recipes import STANDARD
+from chasm.results.conditions import open_results
+from chasm.studies import probing
+from chasm.studies.design import Design
+from chasm.studies.runs import Run, features_for
+from chasm.studies.study import MINILM, make_study
+from chasm.support.disk import data_folder
+
+
+class Bench:
+    """A scratch folder, and the inputs that several rows share."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.pipeline = folder, str(find_pipeline("en_core_web_sm"))
+        self.cache = folder / "cache"
+        os.environ["CHASM_CACHE"] = str(self.cache)
+        self.corpus = self.named_or_default("argq")
+        fit_fast(clouds(), STANDARD, seed=0)  # compiling and downloading are set-up
+        for model in (MINILM, BERT):
+            load(open_checkpoint(model), torch.float32)
+
+    @staticmethod
+    def named_or_default(name: str) -> str:
+        return name if (data_folder() / name).is_dir() else "sotu"
+
+    @cached_property
+    def sample(self) -> str:
+        path = self.folder / "sample.csv"
+        load_corpus(self.corpus).rows.sample(2000, random_state=0).to_csv(path, index=False)
+        return str(path)
+
+    def run(self, out: str, **settings: Any) -> Run:
+        common = {"out": self.folder / out, "pipeline": self.pipeline, "device": "cpu"}
+        return Run(Design(make_study(common | settings)), BERT)
+
+    def command(self, name: str, *flags: object, cache: Path | None = None) -> tuple[float, float]:
+        common = ["--out", self.folder / name, "--pipeline", self.pipeline, "--device", "cpu"]
+        return command("run", *common, *flags, cache=cache or self.folder / f"{name}-cache")
+
+
+def passes(cache: Path) -> list[float]:
+    """The seconds that each pass through a model spent in the model, as the cache records."""
+    records = (json.loads(path.read_text()) for path in cache.glob("features/*.json"))
+    return list({record["model_seconds"] for record in records})
+
+
+def default(bench: Bench) -> Iterator[Row]:
+    took, peak = bench.command("default")
+    yield Row("The default study, cold", "", [took], "s", f"peak {peak:.1f} GB")
+    helps = [command("--help", cache=bench.cache)[0] for _ in range(ROUNDS)]
+    yield Row("`chasm --help`", "", helps, "s")
+    for read in (chasm.load_results, chasm.gaps):
+        times = [seconds(partial(read, bench.folder / "default")) for _ in range(ROUNDS)]
+        yield Row(f"`{read.__name__}` on the default study", "", times, "s")
+
+
+def cold(bench: Bench) -> Iterator[Row]:
+    took, peak = bench.command("cold", "--corpus", bench.corpus, "--model", BERT, cache=bench.cache)
+    (forward,) = passes(bench.cache)
+    detail = f"{took:.0f} s against {forward:.0f} s"
+    name = f"A cold `chasm run` for BERT on `{bench.corpus}`"
+    yield Row(name, "its forward passes", [took / forward], "times as long", detail)
+    yield Row("Peak memory of that run", "", [peak], "GB")
+
+
+def probes(bench: Bench) -> Iterator[Row]:
+    def one_more_seed(run: Run) -> None:
+        gap_table(open_results(run.study.out, probing.measure(run)))
+
+    def plain_loop(run: Run, fold: int) -> None:
+        (found,), folded = features_for(run, run.units()).values(), run.design.folded("pos")
+        for setup in SETUPS:
+            problem = Problem.of(found.vectors, folded.task.labels, folded.split(setup, fold))
+            list(_plain_epochs(problem, STANDARD, seed=0))
+
+    one_more_seed(bench.run("probes", corpus=bench.corpus, task="pos", seed=0))
+    ours, plain = [], []
+    for fold in range(ROUNDS):
+        run = bench.run("probes", corpus=bench.corpus, task="pos", seed=1 + fold)
+        _ = run.design.notes  # reads the corpus and builds the task, which seeds share
+        ours.append(seconds(partial(one_more_seed, run)))
+        plain.append(run.study.folds * seconds(partial(plain_loop, run, fold)))
+    detail = f"{median(ours):.1f} s against {median(plain):.0f} s"
+    name = "One more seed of POS: training, scoring and storing"
+    yield Row(name, "training alone in the plain loop", ratios(plain, ours), "times faster", detail)
+
+
+def fastest_product() -> float:
+    """The best float32 rate, in GFLOP/s, of PyTorch, oneDNN and NumPy."""
+    x, weight = torch.randn(2048, 3072), torch.randn(768, 3072)
+    products = [partial(torch.mm, x, weight.T), partial(np.matmul, x.numpy(), weight.numpy().T)]
+    if torch.backends.mkldnn.is_available():
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight, len(x))
+        products.append(
+            partial(torch.ops.mkldnn._linear_pointwise, x, packed, None, "none", [], "")
+        )
+    best = min(seconds(product) for product in products for _ in range(10))
+    return 2 * x.numel() * len(weight) / best / 1e9
+
+
+def encoding(bench: Bench) -> Iterator[Row]:
+    from sentence_transformers import SentenceTransformer
+
+    run = bench.run("encoding", corpus=bench.sample)
+    encoder, texts = run.encoder, run.design.corpus.texts
+    assert isinstance(encoder, transformer.Transformer)
+    spans = np.concatenate(
+        [run.design.folded(t).task.spans.reshape(-1, 3) for t in run.design.tasks]
+    )
+    model, baseline = (
+        transformer.prepare(encoder.checkpoint, encoder.options, "cpu"),
+        SentenceTransformer(BERT, device="cpu"),
+    )
+    pieces = sum(map(len, encoder.checkpoint.tokenizer(texts)["input_ids"]))
+    weights = sum(
+        m.weight.numel() for m in model.encoder.modules() if isinstance(m, torch.nn.Linear)
+    )
+
+    ours, theirs, peaks = [], [], []
+    with patch.object(transformer, "prepare", return_value=model):  # neither side is timed loading
+        for _ in range(ROUNDS):
+            ours.append(seconds(lambda: list(encoder.encode(texts, spans, run.layers))))
+            peaks.append(fastest_product())
+            theirs.append(seconds(partial(baseline.encode, texts)))
+    detail = f"{median(ours):.0f} s against {median(theirs):.0f} s"
+    name = "Encoding with BERT, all four tasks' spans"
+    yield Row(name, "`sentence-transformers`", ratios(theirs, ours), "times faster", detail)
+    rates = [2 * pieces * weights / took / 1e9 for took in ours]
+    detail = f"{median(rates):.0f} against {median(peaks):.0f} GFLOP/s"
+    yield Row("The same", "the fastest matrix product", ratios(rates, peaks), "of its rate", detail)
+
+
+def layers(bench: Bench) -> Iterator[Row]:
+    flags = ["--corpus", bench.sample, "--model", BERT, "--seed", 0]
+    (_, one), (_, every) = (
+        bench.command("one", *flags),
+        bench.command("all", *flags, "--layer", "all"),
+    )
+    forward = [passes(bench.folder / f"{name}-cache") for name in ("one", "all")]
+    yield Row(
+        "`--layer all`", "one layer", [every - one], "GB more", f"{every:.2f} against {one:.2f} GB"
+    )
+    detail = f"passes through the model: {len(forward[1])}"
+    yield Row(
+        "Its forward passes",
+        "one layer's",
+        [sum(forward[1]) / sum(forward[0])],
+        "times as long",
+        detail,
+    )
+
+
+ROWS = {row.__name__: row for row in (default, cold, probes, encoding, layers)}

@@ -1,0 +1,187 @@
+"""The command, through real kernels."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+
+import nbformat
+import psutil
+import pytest
+from tiny import BERT_TINY
+from toy import NOUNS, toy_table
+
+import chasm
+from chasm.commands import notebooks
+from chasm.commands.api import prepare
+from chasm.commands.cli import main
+from chasm.studies.study import make_study, read_studies
+
+BIN = Path(sys.executable).parent
+
+
+@pytest.fixture
+def glove(tmp_path):
+    words = [*" ".join(NOUNS.values()).split(), "praised", "blamed", "paris"]
+    lines = [f"{word} {i % 3} {i % 5} {i % 7}" for i, word in enumerate(words)]
+    (tmp_path / "vectors.txt").write_text("\n".join(lines))
+    return f"glove:{tmp_path / 'vectors.txt'}"
+
+
+def notebook(path, *cells):
+    nb = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    nb.metadata["kernelspec"] = {"name": "python3", "display_name": "python3", "language": "python"}
+    nbformat.write(nb, path)
+    return path
+
+
+def test_a_run_with_a_failing_model_and_then_again(toy_csv, glove, tmp_path, capfd, monkeypatch):
+    impostor = tmp_path / "jupyter/kernels/python3"
+    impostor.mkdir(parents=True)
+    (impostor / "kernel.json").write_text(json.dumps({"argv": ["false"], "language": "python"}))
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
+    monkeypatch.delenv("TQDM_DISABLE", raising=False)
+    (tmp_path / "bad.txt").write_text("the 1 2\nhive nan 1\n")
+    out = tmp_path / "res{x} {model} 'q'"
+    flags = ["run", "--corpus", str(toy_csv), "--out", str(out), "--seed", "0", "--model", glove]
+
+    assert main([*flags, "--model", f"glove:{tmp_path / 'bad.txt'}"]) == 1
+    first = capfd.readouterr()
+    assert "not finite" in first.err and "Probing" in first.err and "stand-in" in first.err
+    assert all(task in first.out for task in ("DEP", "POS", "NER", "Stance"))
+    table, record = first.out.split("Notebook: ")
+    outputs = [
+        o for cell in nbformat.read(record.strip(), 4).cells for o in cell.get("outputs", [])
+    ]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 4
+    assert {output.output_type for output in outputs} == {"execute_result"}
+
+    before = {path: path.stat().st_mtime_ns for path in out.glob("store/*/*")}
+    assert main(flags) == 0
+    assert capfd.readouterr().out.startswith(table)
+    assert {path: path.stat().st_mtime_ns for path in out.glob("store/*/*")} == before
+    assert len(list(out.glob("notebooks/*.ipynb"))) == 3
+
+
+def test_plain_papermill_runs_the_notebook_and_refuses_a_misspelt_parameter(toy_csv, tmp_path):
+    words = [
+        BIN / "papermill",
+        files("chasm.experiments") / "probing.ipynb",
+        tmp_path / "out.ipynb",
+    ]
+    words += ["-p", "corpus", toy_csv, "-p", "out", tmp_path / "r"]
+    words += ["-y", "settings: {seed: 0, task: stance}", "-p"]
+    environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    wrong = subprocess.run(
+        [*words, "modle", BERT_TINY], capture_output=True, text=True, env=environment
+    )
+    assert (
+        wrong.returncode
+        and "Did you mean 'model'" in wrong.stderr
+        and not (tmp_path / "r").exists()
+    )
+    subprocess.run([*words, "model", BERT_TINY], check=True, capture_output=True, env=environment)
+    assert set(chasm.gaps(tmp_path / "r")["model"]) == {BERT_TINY}
+
+
+@pytest.mark.parametrize(
+    "cell, cause",
+    [
+        ("raise SystemExit(0)", "6 units to do"),
+        ("import os; os.kill(os.getpid(), 9)", "lack of memory"),
+    ],
+)
+def test_a_notebook_that_stops_early_is_a_failure(
+    toy_csv, glove, tmp_path, monkeypatch, cell, cause
+):
+    notebook(tmp_path / "probing.ipynb", cell)
+    monkeypatch.setattr(notebooks, "files", lambda package: tmp_path)
+    settings = {"corpus": toy_csv, "model": glove, "task": "stance", "seed": 0, "out": tmp_path}
+    (run,) = prepare([make_study(settings)])
+    with pytest.raises(chasm.RunError, match=cause):
+        notebooks.run_notebook(run, "probing", tmp_path / "record.ipynb")
+
+
+def test_ctrl_c_stops_the_run_and_its_kernel(toy_csv, glove, tmp_path):
+    words = [BIN / "chasm", "run", "--corpus", toy_csv, "--task", "stance", "--out", tmp_path]
+    words += ["--model", glove, *(f"--seed={seed}" for seed in range(200))]
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # background jobs ignore it
+    process = psutil.Popen(words, stderr=subprocess.PIPE, text=True, preexec_fn=heed)
+    while not any(tmp_path.glob("store/units/*.parquet")):
+        assert process.poll() is None
+        time.sleep(0.1)
+    kernels = process.children()
+    process.send_signal(signal.SIGINT)
+    assert "Stopped." in process.communicate(timeout=120)[1] and process.returncode == 130
+    assert kernels and not psutil.wait_procs(kernels, timeout=10)[1]
+
+
+@pytest.mark.parametrize(
+    "flags, message",
+    [
+        ("--model no/such/model", "Unknown model 'no/such/model'"),
+        ("--model glove:missing.txt", "no file 'missing.txt'"),
+        ("--task poss", "Did you mean 'pos'"),
+        ("--layer 3", "no layer 3"),
+        ("--layer top", "Bad layer 'top'"),
+        ("--seed -1", "Bad seed '-1'"),
+        ("--recipe best", "Unknown recipe"),
+        ("--experiment dance", "Unknown experiment"),
+        ("--colour red", "--colour"),
+        ("--corpus missing.csv", "no file 'missing.csv'"),
+        ("--config missing.yml", "Cannot read the study file"),
+        ("--folds 9", "cannot be folded"),
+        ("--topic-column label", "cannot be folded"),
+        ("--text-column body", "no column 'body'"),
+        ("--max-instances 3 --task pos", "pos cannot be probed"),
+        ("--pipeline no-such", "no spaCy pipeline"),
+        ("--out /dev/null/results", "Cannot write"),
+    ],
+)
+def test_bad_input_is_one_message_and_exit_2(
+    toy_csv, tmp_path, monkeypatch, capsys, flags, message
+):
+    monkeypatch.chdir(tmp_path)
+    assert main(["run", "--corpus", str(toy_csv), "--model", BERT_TINY, *flags.split()]) == 2
+    out, err = capsys.readouterr()
+    assert out == "" and message in err and len(err.splitlines()) == 1
+    assert not any(tmp_path.glob("results/*/*"))
+
+
+def test_a_study_file_holds_a_list_and_flags_override_it(tmp_path):
+    path = tmp_path / "study.yml"
+    path.write_text(
+        "- {corpus: argkp, seeds: [4, 5], max-instances: 9}\n- {model: [a, b], seed: 1}"
+    )
+    first, second = read_studies(path, {"seeds": ["7"], "recipe": None})
+    assert (first.corpus, first.max_instances, second.models) == ("argkp", 9, ("a", "b"))
+    assert first.seeds == second.seeds == (7,)
+    for content, message in [
+        ("modle: x", "Did you mean 'model'"),
+        ("- x", "must hold"),
+        ("[", "Cannot"),
+    ]:
+        path.write_text(content)
+        with pytest.raises(chasm.InputError, match=message):
+            read_studies(path, {})
+
+
+def test_inspect_counts_and_only_warns_of_too_few_topics(tmp_path, capsys):
+    table = toy_table().query("topic in ['bees', 'trams']")
+    table.to_csv(tmp_path / "two.csv")
+    assert main(["inspect", str(tmp_path / "two.csv"), "--json"]) == 0
+    about = json.loads(capsys.readouterr().out)
+    assert (about["rows"], about["topics"]) == (85, {"bees": 40, "trams": 45})
+    assert about["labels"] == table["label"].value_counts().to_dict()
+    assert any("cannot be folded" in warning for warning in about["warnings"])
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, chasm.commands.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"torch", "pandas", "numpy", "spacy", "transformers"} & set(loaded)

@@ -1,0 +1,34 @@
+"""What is shipped."""
+
+import shutil
+import subprocess
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+
+import chasm
+from chasm.commands.api import EXPERIMENTS
+from chasm.studies import study
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_wheel_has_every_module_and_experiment(tmp_path):
+    skipped = shutil.ignore_patterns(".*", "_docs", "_proc", "*.egg-info", "__pycache__")
+    source = shutil.copytree(ROOT, tmp_path / "source", ignore=skipped)
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source]
+    subprocess.run(build, check=True, capture_output=True)  # the wheel is built from the sdist
+    with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as sdist:
+        assert any(name.endswith("/settings.ini") for name in sdist.getnames())
+    with zipfile.ZipFile(next(tmp_path.glob("chasm_probing-*.whl"))) as wheel:
+        names, info = set(wheel.namelist()), f"chasm_probing-{chasm.__version__}.dist-info"
+        assert b"chasm = chasm.commands.cli:main" in wheel.read(f"{info}/entry_points.txt")
+        assert b"Requires-Dist: papermill" in wheel.read(f"{info}/METADATA")
+    assert {path.relative_to(ROOT).as_posix() for path in ROOT.glob("chasm/**/*.py")} <= names
+    assert {f"chasm/experiments/{name}.ipynb" for name in study.EXPERIMENTS} <= names
+
+
+def test_every_public_name_and_experiment_exists():
+    assert all(callable(getattr(chasm, name)) for name in chasm.__all__)
+    assert tuple(EXPERIMENTS) == study.EXPERIMENTS
