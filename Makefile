@@ -11,7 +11,7 @@ demo: .venv/.package
 
 test: lint
 	"$(BIN)/nbdev-test" --n-workers 2
-	"$(BIN)/pytest"
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadfile
 
 lint: .venv/.tools
 	"$(BIN)/python" scripts/check_export.py

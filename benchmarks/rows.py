@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 import chasm
 from benchmarks.measuring import BERT, ROUNDS, Row, command, ratios, seconds
@@ -25,9 +26,9 @@ from chasm.probes.fast import fit_fast
 from chasm.probes.linear import Problem, _plain_epochs, clouds
 from chasm.probes.recipes import STANDARD
 from chasm.results.conditions import open_results
-from chasm.studies import probing
+from chasm.studies import amnesic, probing
 from chasm.studies.design import Design
-from chasm.studies.runs import Run, features_for
+from chasm.studies.runs import Run, Unit, features_for
 from chasm.studies.study import MINILM, make_study
 from chasm.support.disk import data_folder
 
@@ -175,4 +176,39 @@ def layers(bench: Bench) -> Iterator[Row]:
     )
 
 
-ROWS = {row.__name__: row for row in (default, cold, probes, encoding, layers)}
+def explanations(bench: Bench) -> Iterator[Row]:
+    corpus, names = bench.named_or_default("argkp"), ("mdl", "amnesic", "controls", "transfer")
+    flags = ["--corpus", corpus, "--model", BERT, "--seed", 0]
+    took, peak = bench.command(
+        "explained", *flags, *(f"--experiment={n}" for n in names), cache=bench.cache
+    )
+    yield Row(
+        f"Peak memory of the four experiments on `{corpus}`",
+        "",
+        [peak],
+        "GB",
+        f"{took:.0f} s, cold",
+    )
+
+    run = bench.run("explained", corpus=corpus, task="pos", seed=0)
+    (found,), folded = features_for(run, run.units()).values(), run.design.folded("pos")
+    bins = run.store.table("bins", amnesic.save_bins(run)).set_index("word")["bin"]
+    erasers, probes = [], []
+    torch.set_num_threads(1)  # a probe has one core, so the erasers get one too
+    with threadpool_limits(1):
+        for fold in range(ROUNDS):
+            unit = Unit("pos", run.layers[0], "cross", fold, seed=0)
+            problem = Problem.of(found.vectors, folded.task.labels, folded.split("cross", fold))
+            erasers.append(seconds(partial(amnesic.erasers_for, run, [unit], bins)))
+            probes.append(seconds(partial(fit_fast, problem, STANDARD, 0)))
+    detail = f"{median(erasers):.1f} s against {median(probes):.1f} s"
+    yield Row(
+        "Fitting both erasers for a fold",
+        "one POS probe",
+        ratios(erasers, probes),
+        "times as long",
+        detail,
+    )
+
+
+ROWS = {row.__name__: row for row in (default, cold, probes, encoding, layers, explanations)}

@@ -7,9 +7,9 @@ __all__ = ['TRAIN', 'DEV', 'TEST', 'UNUSED', 'ROLES', 'SETUPS', 'Plan', 'UKP_PLA
            'dev_topics', 'plan_topics', 'plan_notes', 'cross_topic', 'in_topic', 'draw_folds', 'match_sizes', 'Split',
            'seen_in_train']
 
-# %% ../../nbs/stages/data/20_folds.ipynb #43703ce2
+# %% ../../nbs/stages/data/20_folds.ipynb #8007908b
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,9 +29,9 @@ def deal(sizes: Mapping[str, int], n_folds: int) -> list[list[str]]:
         totals[fold] += sizes[topic]
     return tests
 
-# %% ../../nbs/stages/data/20_folds.ipynb #ab60586c
-def nearest_subset(sizes: Sequence[int], target: float) -> list[int]:
-    "The positions of the non-empty subset whose total is nearest `target`."
+# %% ../../nbs/stages/data/20_folds.ipynb #b0bf1388
+def nearest_subset(sizes: Sequence[int], target: float, cost: Callable | None = None) -> list[int]:
+    "The non-empty subset whose total is nearest `target`, by distance or by `cost` of the total."
     reached_by = np.full(math.ceil(target) + max(sizes) + 1, -1)
     reached_by[0] = len(sizes)
     for position, size in enumerate(sizes):
@@ -40,7 +40,8 @@ def nearest_subset(sizes: Sequence[int], target: float) -> list[int]:
         if reached_by[max(1, round(target))] >= 0:
             break
     totals = np.flatnonzero(reached_by >= 0)[1:]
-    total, chosen = totals[np.abs(totals - target).argmin()], []
+    costs = cost(totals) if cost else np.abs(totals - target)
+    total, chosen = totals[costs.argmin()], []
     while total:
         chosen.append(int(reached_by[total]))
         total -= sizes[chosen[-1]]

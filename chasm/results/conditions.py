@@ -115,18 +115,19 @@ class Results:
             groups[tuple(condition[each] for each in within)].add(condition[name])
         return any(len(values) > 1 for values in groups.values())
 
-# %% ../../nbs/stages/results/70_conditions.ipynb #abc0a303
+# %% ../../nbs/stages/results/70_conditions.ipynb #7ebe5f9e
 def _tell_apart(units: list[About]) -> None:
-    for mark in ("source", "basis"):
+    for mark, within in (("source", ()), ("basis", ()), ("fitted_on", ("eraser",))):
         groups = defaultdict(list)
         for unit in units:
-            names = ("corpus", "model", "recipe", "task", "layer", "settings")
+            names = ("corpus", "model", "recipe", "task", "layer", "settings", *within)
             groups[tuple(unit[name] for name in names)].append(unit)
         for group in groups.values():
-            marks = {unit["basis"]: unit[mark] for unit in group}
+            by = "basis" if mark == "source" else mark  # units of one basis belong together
+            marks = {unit.get(by): unit.get(mark, "") for unit in group}
             if len(set(marks.values())) > 1:
                 for unit in group:
-                    unit["settings"] += f"#{marks[unit['basis']][:6]}"
+                    unit["settings"] += f"#{marks[unit.get(by)][:6]}"
 
 # %% ../../nbs/stages/results/70_conditions.ipynb #ce544511
 def open_results(folder: str | os.PathLike, keys: Iterable[str] | None = None) -> Results:

@@ -65,7 +65,7 @@ def resolve_layers(asked: Sequence[int | str], name: str, depth: int) -> list[in
         raise InputError(f"{name} has no layer {wrong[0]}. Choose from 0 to {depth}, or all.")
     return sorted(range(depth + 1) if "all" in asked else {k % (depth + 1) for k in numbers})
 
-# %% ../../nbs/stages/studies/63_runs.ipynb #fcb333cb
+# %% ../../nbs/stages/studies/63_runs.ipynb #23ee6896
 class Run:
     "One model on one design."
 
@@ -88,16 +88,21 @@ class Run:
         return digest(identity(self, unit))
 
     @cached_property
+    def twin(self) -> Encoder | None:
+        return self.encoder.twin()
+
+    @cached_property
     def texts_key(self) -> str:
         return digest(self.design.corpus.texts)
 
-# %% ../../nbs/stages/studies/63_runs.ipynb #58c4f4b0
+# %% ../../nbs/stages/studies/63_runs.ipynb #65248d43
 def settings_of(unit: Unit) -> list[str]:
     "The settings that affect a unit, beyond those that have a column of their own."
-    own = (
-        ["label_column", "stance_input"] if unit.task == "stance" else ["max_instances", "pipeline"]
-    )
-    return ["text_column", "topic_column", "folds", "pooling", "precision", *own]
+    names = ["text_column", "topic_column", "folds", "pooling", "precision"]
+    sentences, erased = unit.task == "stance", unit.eraser != "none"
+    names += ["label_column", "stance_input"] if sentences else []
+    names += ["max_instances", "pipeline"] if erased or not sentences else []
+    return names + ["erase"] * erased
 
 
 def identity(run: Run, unit: Unit) -> About:
@@ -109,8 +114,9 @@ def identity(run: Run, unit: Unit) -> About:
     basis = digest(
         names, plain, run.texts_key, instances, run.encoder.key, unit.layer, asdict(design.recipe)
     )
-    settings = changed(run.study, settings_of(unit))
-    return names | asdict(unit) | {"settings": settings, "instances": instances, "basis": basis}
+    keys = {"instances": instances, "basis": basis}
+    keys |= {"fitted_on": design.folded("pos").key} if unit.eraser != "none" else {}
+    return names | asdict(unit) | {"settings": changed(run.study, settings_of(unit))} | keys
 
 # %% ../../nbs/stages/studies/63_runs.ipynb #210702af
 @cache

@@ -17,15 +17,16 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationErr
 from ..probes.recipes import RECIPES
 from ..support.errors import InputError, one_of
 
-# %% ../../nbs/stages/studies/60_study.ipynb #d5390bbb
+# %% ../../nbs/stages/studies/60_study.ipynb #bd115a3b
 TASKS = ("dep", "pos", "ner", "stance")
-EXPERIMENTS = ("probing",)
+EXPERIMENTS = ("probing", "mdl", "amnesic", "controls", "transfer")
 CHOICES = {
     "tasks": TASKS,
     "experiments": EXPERIMENTS,
     "recipe": tuple(RECIPES),
     "pooling": ("mean", "last"),
     "stance_input": ("text", "pair"),
+    "erase": ("specificity", "topic"),
     "precision": ("float32", "bfloat16", "float16"),
     "device": ("auto", "cpu", "cuda", "mps"),
 }
@@ -35,7 +36,7 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 def _setting(default: Any, about: str) -> Any:
     return Field(default, description=about)
 
-# %% ../../nbs/stages/studies/60_study.ipynb #de6013f7
+# %% ../../nbs/stages/studies/60_study.ipynb #cd85acf2
 class Study(BaseModel):
     "What to run."
 
@@ -60,6 +61,7 @@ class Study(BaseModel):
     pipeline: str = _setting("en_core_web_sm", "the name or folder of a spaCy pipeline")
     pooling: str = _setting("mean", "over the pieces of a span")
     stance_input: str = _setting("text", "the text alone, or the pair of topic and text")
+    erase: str = _setting("specificity", "what amnesic probing removes")
     precision: str = _setting("float32", "of a transformer's forward pass")
     device: str = _setting("auto", "where a transformer runs")
     trust_remote_code: bool = _setting(False, "let a model run code from its repository")

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['for_each_job', 'Material', 'usual_material', 'prediction_table', 'train_units']
 
-# %% ../../nbs/stages/studies/64_training.ipynb #3790abf9
+# %% ../../nbs/stages/studies/64_training.ipynb #51657a93
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ def for_each_job(units: Iterable[Unit], work: Callable[[list[Unit]], None], titl
         for _ in in_threads(work, jobs.values(), cores()):
             bar.update()
 
-# %% ../../nbs/stages/studies/64_training.ipynb #cda391e1
+# %% ../../nbs/stages/studies/64_training.ipynb #83dfe927
 @dataclass(frozen=True, eq=False)
 class Material:
     "What a unit is trained and tested on."
@@ -44,6 +44,7 @@ class Material:
     features: Features
     labels: np.ndarray
     split: Split
+    details: dict = field(default_factory=dict)  # to be stored with the unit
 
 
 def usual_material(run: Run, unit: Unit, found: dict[tuple[str, int], Features]) -> Material:
@@ -63,7 +64,7 @@ def prediction_table(task: Task, labels: np.ndarray, split: Split) -> pd.DataFra
         }
     )
 
-# %% ../../nbs/stages/studies/64_training.ipynb #4487c6fc
+# %% ../../nbs/stages/studies/64_training.ipynb #112ce5ae
 def train_units(run: Run, units: Iterable[Unit], material_of: Callable[[Unit], Material]) -> None:
     "Train, test and store a probe for each unit."
     recipe = run.design.recipe
@@ -77,9 +78,8 @@ def train_units(run: Run, units: Iterable[Unit], material_of: Callable[[Unit], M
         for unit in job:
             probe = shared or fit_fast(problem, recipe, unit.seed)
             predicted = pd.Categorical.from_codes(probe.predict(vectors, split.test), task.classes)
-            details = {"n_train": len(split.train), "unknown": material.features.unknown}
-            save_unit(
-                run, unit, table.assign(predicted=predicted), history=probe.history, **details
-            )
+            facts = {"n_train": len(split.train), "unknown": material.features.unknown}
+            details = facts | {"history": probe.history} | material.details
+            save_unit(run, unit, table.assign(predicted=predicted), **details)
 
     for_each_job(units, work, "Probing")
