@@ -1,4 +1,4 @@
-"""python -m benchmarks [ROW ...]"""
+"""[CORPUS=NAME] python -m benchmarks [ROW ...]"""
 
 import os
 import platform
@@ -32,7 +32,7 @@ def main(asked: list[str]) -> None:
         raise SystemExit(f"Choose rows from: {', '.join(ROWS)}.")
     print(f"{hardware()}\n\n| Measured | Beside | Median (range) | |\n|---|---|---|---|")
     with TemporaryDirectory() as folder:
-        bench = Bench(Path(folder))
+        bench = Bench(Path(folder), os.environ.get("CORPUS"))
         for name, measure in ROWS.items():
             for row in measure(bench) if name in (asked or ROWS) else ():
                 print(row, flush=True)

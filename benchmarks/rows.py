@@ -29,6 +29,7 @@ from chasm.results.conditions import open_results
 from chasm.studies import amnesic, probing
 from chasm.studies.design import Design
 from chasm.studies.runs import Run, Unit, features_for
+from chasm.studies.store import create_store
 from chasm.studies.study import MINILM, make_study
 from chasm.support.disk import data_folder
 
@@ -36,11 +37,11 @@ from chasm.support.disk import data_folder
 class Bench:
     """A scratch folder, and the inputs that several rows share."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, corpus: str | None = None) -> None:
         self.folder, self.pipeline = folder, str(find_pipeline("en_core_web_sm"))
         self.cache = folder / "cache"
         os.environ["CHASM_CACHE"] = str(self.cache)
-        self.corpus = self.named_or_default("argq")
+        self.corpus = corpus or self.named_or_default("argq")
         fit_fast(clouds(), STANDARD, seed=0)  # compiling and downloading are set-up
         for model in (MINILM, BERT):
             load(open_checkpoint(model), torch.float32)
@@ -57,6 +58,7 @@ class Bench:
 
     def run(self, out: str, **settings: Any) -> Run:
         common = {"out": self.folder / out, "pipeline": self.pipeline, "device": "cpu"}
+        create_store(self.folder / out)
         return Run(Design(make_study(common | settings)), BERT)
 
     def command(self, name: str, *flags: object, cache: Path | None = None) -> tuple[float, float]:
@@ -107,7 +109,7 @@ def probes(bench: Bench) -> Iterator[Row]:
         ours.append(seconds(partial(one_more_seed, run)))
         plain.append(run.study.folds * seconds(partial(plain_loop, run, fold)))
     detail = f"{median(ours):.1f} s against {median(plain):.0f} s"
-    name = "One more seed of POS: training, scoring and storing"
+    name = f"One more seed of POS on `{bench.corpus}`: training, scoring and storing"
     yield Row(name, "training alone in the plain loop", ratios(plain, ours), "times faster", detail)
 
 
@@ -194,6 +196,7 @@ def explanations(bench: Bench) -> Iterator[Row]:
     (found,), folded = features_for(run, run.units()).values(), run.design.folded("pos")
     bins = run.store.table("bins", amnesic.save_bins(run)).set_index("word")["bin"]
     erasers, probes = [], []
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)  # a probe has one core, so the erasers get one too
     with threadpool_limits(1):
         for fold in range(ROUNDS):
@@ -201,6 +204,7 @@ def explanations(bench: Bench) -> Iterator[Row]:
             problem = Problem.of(found.vectors, folded.task.labels, folded.split("cross", fold))
             erasers.append(seconds(partial(amnesic.erasers_for, run, [unit], bins)))
             probes.append(seconds(partial(fit_fast, problem, STANDARD, 0)))
+    torch.set_num_threads(threads)
     detail = f"{median(erasers):.1f} s against {median(probes):.1f} s"
     yield Row(
         "Fitting both erasers for a fold",
@@ -211,4 +215,4 @@ def explanations(bench: Bench) -> Iterator[Row]:
     )
 
 
-ROWS = {row.__name__: row for row in (default, cold, probes, encoding, layers, explanations)}
+ROWS = {row.__name__: row for row in (default, cold, explanations, probes, encoding, layers)}

@@ -71,7 +71,7 @@ def plain(checkpoint, texts, spans, decoder=False, last=False):
             for position, (a, b) in enumerate(offsets)
             if start == WHOLE or texts[i][max(a, start) : min(b, end)].strip()
         ]
-        vectors.append(states[:, own[-1:] if last else own].mean(dim=1).numpy())
+        vectors.append(states[:, own[-1:] if last and start != WHOLE else own].mean(dim=1).numpy())
     return np.stack(vectors, axis=1)
 
 

@@ -84,6 +84,16 @@ def test_leace_equals_its_package_and_defeats_logistic_regression(planted):
     assert np.abs(LogisticRegression().fit(eraser(vectors), bins).coef_).max() < 0.02
 
 
+def test_a_concept_in_directions_of_little_variance_is_found_and_erased():
+    rng = np.random.default_rng(0)
+    labels, vectors = rng.choice(3, N, p=[0.4, 0.3, 0.3]), rng.normal(size=(N, 20))
+    vectors[:, :2] = (
+        0.05 * vectors[:, :2] + np.array([[0.2, 0], [-0.1, 0.17], [-0.1, -0.17]])[labels]
+    )
+    eraser = fit_inlp(Concept(vectors[TRAIN], labels[TRAIN], TRAIN >= 6000))
+    assert eraser.record["rounds"][0] > 95 and accuracy(eraser(vectors), labels) < 43
+
+
 def test_inlp_flags_its_limits():
     rng, held_out = np.random.default_rng(0), np.arange(N) >= 6000
     labels = rng.integers(3, size=N)

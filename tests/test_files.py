@@ -63,7 +63,16 @@ def test_any_text_comes_back_unchanged(tmp_path_factory, texts, separator):
     assert read(tmp_path_factory.getbasetemp(), content) == rows
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_line_of_a_quoted_text_is_not_taken_for_a_row(tmp_path, separator):
+    rows = [["bees", "Two,;\nlines,; here", "pro"], ["trams", "One, two, three, four", "con"]]
+    assert read(tmp_path, saved([HEADER, *rows], delimiter=separator)) == rows
+
+
 def test_columns_can_be_named_or_numbered(tmp_path):
+    assert read(tmp_path, saved([["kind", "text", "label"], *ROWS]), topic="1") == ROWS
+    with pytest.raises(InputError, match="If that row is a header"):
+        read(tmp_path, saved([["a", "b", "c"], *ROWS]), topic="1", text="2")
     assert read(tmp_path, saved([["a", "b", "c"], *ROWS]), topic="A", text="b", label="c") == ROWS
     assert read(tmp_path, saved(ROWS), topic="1", text="2", label="3") == ROWS
     assert read(tmp_path, CLEAN, topic="1", text="2", label="3") == ROWS
@@ -77,7 +86,8 @@ def test_columns_can_be_named_or_numbered(tmp_path):
         ("topic,id\nbees,1\n", "no text column"),
         ("text,label\nHi,pro\n", "columns are: text, label.*--topic-column"),
         ("topic,text,tweet\nbees,a,b\n", "several possible text columns"),
-        ("topic,text\nbees,Hives, they sting\n", "row 1 .* more cells"),
+        ("topic,text\nbees,Hives, they sting\n", "row 1 .* does not fit"),
+        ('topic,text,label\nbees,"Hives\nsting" a lot,pro\n', "row 1 .* does not fit"),
         ("topic,text\nbees,Hi\n,Ho\n", "no topic"),
         (saved(ROWS), "by number"),
         ('"topic,text";;\n"bees,Hi";;\n', "one cell"),

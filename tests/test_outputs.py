@@ -90,6 +90,7 @@ def test_comparisons_vary_one_thing(toy_results, tmp_path):
         converged["gap"].item()
     )
     assert recipes["rank in"]["DEP", "narrow", "standard"] == 2
+    assert pd.isna(recipes["rank in"]["POS", "narrow", "standard"])  # it was not run under both
     pair = comparisons.comparison_table(open_results(toy_results)).loc[
         "hashed_words", "narrow", "POS"
     ]

@@ -13,6 +13,7 @@ from toy import hashed_words, toy_table
 
 import chasm
 from chasm.encoders.transformer import Transformer
+from chasm.outputs.gaps import gap_table
 from chasm.results.conditions import open_results
 
 OVERALL = "topic.isna() and label.isna() and subset == 'all' and metric == 'macro_f1'"
@@ -157,6 +158,16 @@ def test_unlike_runs_are_never_averaged_together(tmp_path):
         run(tmp_path, model=lambda texts, spans, scale=scale: scale * hashed_words(texts, spans))
     table = chasm.gaps(tmp_path).query(OVERALL)
     assert len(table) == len(table.drop_duplicates(["model", "settings"])) == 5
+
+
+def test_two_corpora_under_one_name_are_told_apart_across_models(tmp_path):
+    run(tmp_path)
+    run(tmp_path, toy_table(30), model=lambda texts, spans: hashed_words(texts, spans))
+    assert chasm.gaps(tmp_path)["settings"].nunique() == 2
+    table = gap_table(open_results(tmp_path))
+    assert len(table) == 2 and "best" not in table
+    with pytest.raises(chasm.InputError, match="layer=-1. Choose from: 0"):
+        chasm.load_predictions(tmp_path, layer=-1)
 
 
 def test_one_models_failure_does_not_stop_the_others(tmp_path):

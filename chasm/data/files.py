@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Rows', 'read_text', 'split_rows', 'best_rows', 'find_header', 'to_table', 'read_delimited']
 
-# %% ../../nbs/stages/data/12_files.ipynb #034e4add
+# %% ../../nbs/stages/data/12_files.ipynb #449bb539
 import csv
 import io
+from itertools import dropwhile
 from pathlib import Path
 
 import charset_normalizer
@@ -28,7 +29,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not a text file that chasm reads. Save it as CSV in UTF-8.")
     return str(match)
 
-# %% ../../nbs/stages/data/12_files.ipynb #1bedce80
+# %% ../../nbs/stages/data/12_files.ipynb #f0c1f834
 Rows = list[list[str]]
 
 
@@ -49,11 +50,13 @@ def best_rows(text: str, separator: str) -> Rows:
         quoted = split_rows(text, separator, quotes=True)
     except csv.Error:
         return plain
-    widths = [len(row) for row in plain]
-    complete = len(set(widths[widths.index(max(widths)) :])) == 1
-    return plain if complete and len(plain) > len(quoted) else quoted
+    if separator != "\t" or len(plain) <= len(quoted):
+        return quoted
+    width = max(map(len, quoted), default=0)
+    below_title = dropwhile(lambda row: len(row) == 1, plain)
+    return plain if all(len(row) == width for row in below_title) else quoted
 
-# %% ../../nbs/stages/data/12_files.ipynb #5fe6110a
+# %% ../../nbs/stages/data/12_files.ipynb #d1863e3b
 def find_header(rows: Rows, named: Named) -> tuple[int, int]:
     "How many roles the likeliest header names, and its position."
     by_name = {role: column for role, column in named.items() if not column.isdecimal()}
@@ -62,18 +65,29 @@ def find_header(rows: Rows, named: Named) -> tuple[int, int]:
 
 
 def to_table(path: Path, header: list[str], body: Rows) -> pd.DataFrame:
-    "The rows under their header. A row with too many cells is an error."
+    "The rows under their header. A row with too many cells, or an open quote, is an error."
     width = max(i for i, name in enumerate(header) if name.strip()) + 1
     for number, row in enumerate(body, start=1):
-        if "".join(row[width:]).strip():
+        cut_short = len(row) < width and "".join(row).count('"') % 2
+        if cut_short or "".join(row[width:]).strip():
             raise InputError(
-                f"{path}: row {number} under the header, starting {row[0][:40]!r}, has more cells "
-                "than the header. Put texts in double quotes, and double any quotes inside them."
+                f"{path}: row {number} under the header, starting {row[0][:40]!r}, does not fit "
+                "the header. Put texts in double quotes, and double any quotes inside them."
             )
     cells = [row[:width] + [""] * (width - len(row)) for row in body]
     return pd.DataFrame(cells, columns=header[:width], dtype="str")
 
-# %% ../../nbs/stages/data/12_files.ipynb #b816aebf
+# %% ../../nbs/stages/data/12_files.ipynb #f9f96644
+def _without_header(path: Path, rows: Rows, topic: str) -> pd.DataFrame:
+    table = to_table(path, [str(i + 1) for i in range(max(map(len, rows)))], rows)
+    if topic in table and (table[topic] == table[topic][0]).sum() == 1:
+        raise InputError(
+            f"{path}: the first row's topic, {table[topic][0]!r}, is in no other row. If that row "
+            "is a header, give the columns by name. If it is not, add a header."
+        )
+    return table
+
+# %% ../../nbs/stages/data/12_files.ipynb #5bc76824
 def read_delimited(path: Path, named: Named) -> pd.DataFrame:
     "A CSV or TSV file as a table of strings. `None` and `NA` are words, not missing values."
     text = read_text(path)
@@ -85,8 +99,8 @@ def read_delimited(path: Path, named: Named) -> pd.DataFrame:
         raise InputError(f"{path} is empty. It needs a header and a row for each text.")
     rows = max(readings, key=lambda rows: (find_header(rows, named)[0], min(map(len, rows))))
     roles, start = find_header(rows, named)
-    if roles < 2 and named and all(column.isdecimal() for column in named.values()):
-        return to_table(path, [str(i + 1) for i in range(max(map(len, rows)))], rows)
+    if roles < 2 and all(named.get(role, "").isdecimal() for role in ("text", "topic")):
+        return _without_header(path, rows, named["topic"])
     if sum(bool(cell.strip()) for cell in rows[start]) == 1:
         raise InputError(
             f"{path}: each row sits in one cell, like {rows[start][0][:60]!r}. Save it with a "

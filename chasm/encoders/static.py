@@ -91,7 +91,7 @@ def look_up(characters: str, rows: dict[str, int]) -> list[int]:
         return [row(characters)]
     return [row(word) for word in WORD.findall(characters)] or [-1]
 
-# %% ../../nbs/stages/encoders/35_static.ipynb #ce5b3a25
+# %% ../../nbs/stages/encoders/35_static.ipynb #3105aba9
 class StaticVectors:
     "A table of word vectors as an `Encoder`. Its twin draws a random vector for each word."
 
@@ -114,6 +114,10 @@ class StaticVectors:
         for i, positions in by_text(spans).items():
             text = joined(texts[i])
             cuts = [text if a == WHOLE else text[a:b] for _, a, b in spans[positions].tolist()]
-            bags = [look_up(cut, rows)[-1 if self.pooling == "last" else 0 :] for cut in cuts]
+            last = (spans[positions, 1] != WHOLE) & (self.pooling == "last")
+            bags = [
+                look_up(cut, rows)[-1 if only else 0 :]
+                for cut, only in zip(cuts, last, strict=True)
+            ]
             vectors = np.stack([table[bag].mean(axis=0) for bag in bags])
             yield Batch(positions, [vectors], np.array([-1 in bag for bag in bags]))

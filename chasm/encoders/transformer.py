@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BUDGETS', 'by_budget', 'pad', 'pool', 'Options', 'prepare', 'Transformer']
 
-# %% ../../nbs/stages/encoders/34_transformer.ipynb #a725622e
+# %% ../../nbs/stages/encoders/34_transformer.ipynb #adf61bee
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..data.tasks import WHOLE
 from . import architectures
 from .architectures import Inputs, Reader
 from .checkpoints import Checkpoint
@@ -79,7 +80,7 @@ def prepare(checkpoint: Checkpoint, options: Options, device: str) -> Any:
         use_onednn(model)
     return model.to(device)
 
-# %% ../../nbs/stages/encoders/34_transformer.ipynb #096c9555
+# %% ../../nbs/stages/encoders/34_transformer.ipynb #37c0dac1
 @dataclass(eq=False)
 class _Pass:
     "A loaded model, and all that one batch needs."
@@ -95,11 +96,14 @@ class _Pass:
         inputs, slots = pad(texts, self.limit, self.tokenizer)
         found, lost = zip(*map(align, texts, spans), strict=True)
         bags = [slot[pieces] for slot, each in zip(slots, found, strict=True) for pieces in each]
+        if self.last_only:  # a whole text stays a mean
+            whole = np.concatenate(spans)[:, 0] == WHOLE
+            bags = [bag if wide else bag[-1:] for bag, wide in zip(bags, whole, strict=True)]
         start = time.perf_counter()
         with torch.inference_mode():
             states = self.read({name: each.to(self.device) for name, each in inputs.items()})
             seconds = (time.perf_counter() - start) / side_by_side(self.device)
-            vectors = pool(states, [bag[-1:] for bag in bags] if self.last_only else bags)
+            vectors = pool(states, bags)
         return Batch(np.concatenate(positions), vectors, np.concatenate(lost), seconds)
 
 # %% ../../nbs/stages/encoders/34_transformer.ipynb #ca650556

@@ -15,10 +15,10 @@ from .style import draw_bars, styled
 from ..results.changes import change_rows, overall, plain_of
 from ..results.conditions import Condition, Results
 
-# %% ../../nbs/stages/outputs/87_baselines.ipynb #c02a5b00
+# %% ../../nbs/stages/outputs/87_baselines.ipynb #8562f667
 def _rivals(plain: Condition, results: Results) -> dict[str, Condition]:
     "The plain probe and those of its controls that have a seed in common with it."
-    same = {name: plain[name] for name in ("model", "recipe", "instances", "settings", "source")}
+    same = {name: plain[name] for name in ("model", "recipe", "instances", "settings")}
     found = {
         "Pre-trained": Results([plain]),
         "Layer 0": results.where(experiment="probing", layer=0, **same),
@@ -66,13 +66,15 @@ def selectivity_table(results: Results) -> pd.DataFrame | None:
     table = table.rename(index=SETUP_NAMES, level="of").rename_axis(index={"of": "setup"})
     return table[["real", "control", "selectivity", "low", "high"]]
 
-# %% ../../nbs/stages/outputs/87_baselines.ipynb #8b4addfe
+# %% ../../nbs/stages/outputs/87_baselines.ipynb #2135b453
 def recipe_table(results: Results, metric: str = "macro_f1") -> pd.DataFrame:
-    "In, Cross and gap under each recipe, and each model's rank among those run under it."
+    "In, Cross and gap under each recipe, and the order of the models that have every recipe."
     rows = {
         (TASK_NAMES[c["task"]], name, c["recipe"]): mean_gap([c], metric)
-        for name, c in named(results.where(experiment="probing"), leave_out=["recipe"])
+        for name, c in named(results.where(experiment="probing").deepest(), leave_out=["recipe"])
     }
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["task", "model", "recipe"])
-    ranks = table.groupby(["task", "recipe"])[list(SETUP_NAMES)].rank(ascending=False, method="min")
-    return table.join(ranks.astype(int).add_prefix("rank ")).sort_index()
+    recipes = table.groupby(["task", "model"])["in"].transform("size")
+    ranked = table[recipes == recipes.groupby("task").transform("max")].groupby(["task", "recipe"])
+    ranks = ranked[list(SETUP_NAMES)].rank(ascending=False, method="min").astype("Int64")
+    return table.join(ranks.add_prefix("rank ")).sort_index()

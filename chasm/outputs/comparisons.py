@@ -21,7 +21,7 @@ from .style import COLOURS, draw_intervals, in_order, one_legend, panels, styled
 from ..results.conditions import Condition, Results
 from ..results.frames import comparable, difference_rows
 
-# %% ../../nbs/stages/outputs/84_comparisons.ipynb #a09e2da8
+# %% ../../nbs/stages/outputs/84_comparisons.ipynb #a135c8bf
 def _along(
     results: Results, column: str, metric: str, x: Callable[[Condition], Any]
 ) -> pd.DataFrame:
@@ -41,7 +41,7 @@ def _along(
 
 def _held(condition: Condition, column: str) -> str:
     "When sizes vary, so do the settings. These are the others."
-    settings = condition["settings"].split(",") if column == "settings" else []
+    settings = condition["settings"].replace("#", ",#").split(",") if column == "settings" else []
     return ",".join(s for s in settings if not s.startswith(("max_instances=", "default")))
 
 # %% ../../nbs/stages/outputs/84_comparisons.ipynb #10a2828b
@@ -108,10 +108,10 @@ def comparison_table(
             )
     return pd.DataFrame(rows).T.rename_axis(["a", "b", "task"]).astype(float) if rows else None
 
-# %% ../../nbs/stages/outputs/84_comparisons.ipynb #dfbd2abe
+# %% ../../nbs/stages/outputs/84_comparisons.ipynb #105ddd19
 def corpus_table(results: Results, metric: str = "macro_f1") -> pd.DataFrame:
     "In, Cross and gap on each corpus."
-    table = _along(results, "corpus", metric, lambda condition: condition["corpus"])
+    table = _along(results.deepest(), "corpus", metric, lambda condition: condition["corpus"])
     return table.rename(columns={"x": "corpus"}).set_index(["model", "task", "corpus"])
 
 

@@ -31,10 +31,10 @@ def compression_table(results: Results) -> pd.DataFrame:
         rows[name, TASK_NAMES[condition["task"]]] = row
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["model", "task"])
 
-# %% ../../nbs/stages/outputs/85_compression.ipynb #54692f1a
+# %% ../../nbs/stages/outputs/85_compression.ipynb #39b63d09
 def correlation_table(results: Results) -> pd.DataFrame:
     "The correlation of macro F1 with compression over models and tasks, given three or more."
-    table, rows = compression_table(results).dropna(), {}
+    table, rows = compression_table(results.deepest()).dropna(), {}
     for name in ("in", "cross", "gap"):
         pair = table[[name, f"F1 {name}"]]
         both = {m: pair.corr(m, min_periods=3).iloc[0, 1] for m in ("spearman", "pearson")}
@@ -45,7 +45,7 @@ def correlation_table(results: Results) -> pd.DataFrame:
 @styled
 def compression_figure(results: Results) -> Figure:
     "The gap in macro F1 against the gap in compression."
-    table = compression_table(results).reset_index()
+    table = compression_table(results.deepest()).reset_index()
     figure, (ax,) = panels([""], 4.2, 3.2)
     ax.axhline(0, color="0.5", linewidth=0.8)
     ax.axvline(0, color="0.5", linewidth=0.8)

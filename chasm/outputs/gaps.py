@@ -6,10 +6,10 @@
 __all__ = ['mean_gap', 'gap_table', 'gap_figure', 'slices', 'seen_table', 'topic_table', 'class_table', 'never_predicted_table',
            'class_figure', 'map_figure']
 
-# %% ../../nbs/stages/outputs/83_gaps.ipynb #5120d577
-from collections import defaultdict
+# %% ../../nbs/stages/outputs/83_gaps.ipynb #8568f0d5
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
@@ -20,7 +20,7 @@ from ..results.conditions import Condition, Results, gap_terms, setup_terms
 from ..results.frames import gap_rows
 from ..scoring.intervals import contrast
 
-# %% ../../nbs/stages/outputs/83_gaps.ipynb #651ec00b
+# %% ../../nbs/stages/outputs/83_gaps.ipynb #aef95597
 def mean_gap(conditions: Sequence[Condition], metric: str) -> dict[str, float]:
     "In, Cross, gap and interval, averaged over conditions on the seeds that they share."
     at, weight = list(METRIC_NAMES).index(metric), 1 / len(conditions)
@@ -31,32 +31,40 @@ def mean_gap(conditions: Sequence[Condition], metric: str) -> dict[str, float]:
     return {"in": inside, "cross": inside + gap[at], "gap": gap[at]} | interval
 
 
-def _can_average(conditions: Sequence[Condition]) -> bool:
+def _can_average(conditions: Sequence[Condition], alike: Sequence[str]) -> bool:
     seeds = set.intersection(*(set(condition.paired_seeds) for condition in conditions))
-    alike = len({(condition["corpus"], condition["recipe"]) for condition in conditions}) == 1
-    return len(conditions) > 1 and alike and bool(seeds)
+    kinds = {tuple(condition[name] for name in alike) for condition in conditions}
+    return len(conditions) > 1 and len(kinds) == 1 and bool(seeds)
 
-# %% ../../nbs/stages/outputs/83_gaps.ipynb #7cf4199f
+
+def _best(table: pd.DataFrame, conditions: dict[tuple[str, str], Condition]) -> pd.Series:
+    "The setups in which a row is within 1.0 of the best on the same instances and recipe."
+    scores = table.loc[list(conditions), ["in", "cross"]]
+    rivals = scores.groupby(np.array([c["instances"] + c["recipe"] for c in conditions.values()]))
+    near = (scores >= rivals.transform("max") - 1) & (rivals.transform("count") > 1)
+    return near.apply(lambda row: ", ".join(row.index[row]), axis=1)
+
+# %% ../../nbs/stages/outputs/83_gaps.ipynb #64422897
 def gap_table(results: Results, metric: str = "macro_f1") -> pd.DataFrame:
     "A row for each model and task, with averages. `best` marks scores within 1.0 of the best."
-    by_model, by_task = defaultdict(list), defaultdict(list)
-    for name, condition in named(results.where(experiment="probing")):
-        by_model[name].append(condition)
-        by_task[TASK_NAMES[condition["task"]]].append(condition)
+    probes = named(results.where(experiment="probing"))
+    conditions = {(name, TASK_NAMES[c["task"]]): c for name, c in probes}
     rows = {}
-    for name, own in by_model.items():
-        rows |= {(name, TASK_NAMES[c["task"]]): mean_gap([c], metric) for c in own}
-        if _can_average(own) and len(own) == len(by_task):
-            rows[name, "Average"] = mean_gap(own, metric)
-    for task, own in by_task.items():
-        if _can_average(own) and len({condition["model"] for condition in own}) == len(own):
-            rows["Average", task] = mean_gap(own, metric)
+    for name in dict.fromkeys(name for name, _ in conditions):
+        own = {key: c for key, c in conditions.items() if key[0] == name}
+        rows |= {key: mean_gap([c], metric) for key, c in own.items()}
+        tasks = list(own.values())
+        every_task = {c["task"] for _, c in probes if c["corpus"] == tasks[0]["corpus"]}
+        if len(tasks) == len(every_task) and _can_average(tasks, ["corpus", "recipe"]):
+            rows[name, "Average"] = mean_gap(tasks, metric)
+    for task in dict.fromkeys(task for _, task in conditions):
+        models = [c for key, c in conditions.items() if key[1] == task]
+        once_each = len({c["model"] for c in models}) == len(models)
+        if once_each and _can_average(models, ["instances", "recipe"]):
+            rows["Average", task] = mean_gap(models, metric)
     table = pd.DataFrame(rows).T.rename_axis(["model", "task"])
-    if len(by_model) > 1:
-        scores = table.drop(index="Average", level="model", errors="ignore")[["in", "cross"]]
-        near = scores >= scores.groupby("task").transform("max") - 1
-        table["best"] = near.apply(lambda row: ", ".join(row.index[row]), axis=1)
-    return table.fillna({"best": ""})
+    best = _best(table, conditions).reindex(table.index, fill_value="")
+    return table.assign(best=best) if best.any() else table
 
 # %% ../../nbs/stages/outputs/83_gaps.ipynb #3313b7c1
 @styled
@@ -119,12 +127,14 @@ def never_predicted_table(results: Results) -> pd.DataFrame:
     rows = slices(results).query("topic.isna() and metric == 'never_predicted'")
     return rows.set_index(["model", "task"])[["in", "cross"]]
 
-# %% ../../nbs/stages/outputs/83_gaps.ipynb #6f48dfc2
+# %% ../../nbs/stages/outputs/83_gaps.ipynb #9a1d3ee7
 @styled
 def class_figure(results: Results) -> Figure:
-    "Each class's gap, averaged over models, against its concentration."
+    "Each class's gap, averaged over the models' deepest layers, against its concentration."
     table = (
-        class_table(results).groupby(["task", "label"], sort=False)[["concentration", "gap"]].mean()
+        class_table(results.deepest())
+        .groupby(["task", "label"], sort=False)[["concentration", "gap"]]
+        .mean()
     )
     tasks = list(table.index.unique("task"))
     figure, axes = panels(tasks, 3, 2.4, columns=2)

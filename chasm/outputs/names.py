@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['KNOWN', 'TASK_NAMES', 'SETUP_NAMES', 'METRIC_NAMES', 'model_name', 'named']
 
-# %% ../../nbs/stages/outputs/80_names.ipynb #14062d22
+# %% ../../nbs/stages/outputs/80_names.ipynb #53936310
 from collections.abc import Collection
 from pathlib import PurePath
+from typing import Any
 
 from ..results.conditions import Condition, Results
 from ..studies.study import TASKS
@@ -42,23 +43,25 @@ def model_name(model: str, among: Collection[str] = ()) -> str:
 
     return model if any(short(m) == short(model) for m in among if m != model) else short(model)
 
-# %% ../../nbs/stages/outputs/80_names.ipynb #ce564c0c
+# %% ../../nbs/stages/outputs/80_names.ipynb #b0800922
 def named(results: Results, leave_out: Collection[str] = ()) -> list[tuple[str, Condition]]:
     "Each condition that has a gap, with the name of its row."
     results = results.paired()
     models = {condition["model"] for condition in results}
-    shown = {model: [n for n in ("corpus", "recipe") if results.varies(n)] for model in models}
-    for model in models:
-        own, within = results.where(model=model), ["corpus", "recipe", "task"]
-        shown[model] += [name for name in ("layer", "settings") if own.varies(name, within)]
+    inner = {c["model"] for c in results if c["layer"] != c["card"]["depth"]}
+    shown = [name for name in ("corpus", "recipe") if results.varies(name)]
+    shown += ["layer"] + ["settings"] * results.varies("settings", within=["task"])
 
-    def name(condition: Condition) -> str:
-        columns = [column for column in shown[condition["model"]] if column not in leave_out]
-        details = ", ".join(f"{'layer ' * (c == 'layer')}{condition[c]}" for c in columns)
-        return model_name(condition["model"], models) + (f" ({details})" if details else "")
+    def details(c: Condition) -> dict[str, Any]:
+        hidden = [*leave_out, *["layer"] * (c["model"] not in inner)]
+        return {n: c[n] for n in shown if n not in hidden and (n, c[n]) != ("settings", "default")}
+
+    def name(c: Condition) -> str:
+        words = ", ".join(f"layer {v}" if n == "layer" else v for n, v in details(c).items())
+        return model_name(c["model"], models) + (f" ({words})" if words else "")
 
     def place(c: Condition) -> tuple:
-        row = (model_name(c["model"], models).casefold(), *(c[n] for n in shown[c["model"]]))
-        return c["model"] not in KNOWN, row[0], c["model"], row[1:], TASKS.index(c["task"])
+        row = model_name(c["model"], models).casefold(), c["model"], [c[n] for n in shown]
+        return *row, TASKS.index(c["task"]), c["layer"]
 
     return [(name(condition), condition) for condition in sorted(results, key=place)]

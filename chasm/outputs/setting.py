@@ -65,7 +65,11 @@ def fold_figure(results: Results) -> Figure:
         ax.tick_params(axis="y", rotation=0)
     return figure
 
-# %% ../../nbs/stages/outputs/82_setting.ipynb #76fd1e54
+# %% ../../nbs/stages/outputs/82_setting.ipynb #9a8a9761
+def _mostly_improving(histories: list[dict]) -> bool:
+    return sum(map(still_improving, histories)) > len(histories) / 2
+
+
 def run_notes(results: Results) -> list[str]:
     "Stand-in vectors, and probes that stopped early."
     notes, early, unfinished = [], [], []
@@ -74,8 +78,12 @@ def run_notes(results: Results) -> list[str]:
         if unknown := condition["unknown"]:
             share = f"{unknown:,} of {condition['n_instances']:,} {task} instances"
             notes.append(f"{name}: {share} hold a word that it lacks, and got a stand-in vector.")
-        early += [task] if sum(map(still_improving, histories)) > len(histories) / 2 else []
+        early += [task] if _mostly_improving(histories) else []
         unfinished += [] if all(h.get("reached_optimum", True) for h in histories) else [task]
+    if _mostly_improving(
+        [u["history"] for c in results.where(experiment="transfer") for u in c.units]
+    ):
+        early.append("the transfer matrix")
     if early:
         notes.append(
             f"Probes for {listed(dict.fromkeys(early))} were still improving in their last epoch, "

@@ -64,11 +64,11 @@ def transfer_table(results: Results, metric: str = "accuracy") -> pd.DataFrame:
     rows = cells.groupby(["model", "task", "train topic", "train size"], sort=False)
     return rows[["itself", "others"]].mean().reset_index("train size")
 
-# %% ../../nbs/stages/outputs/88_sources.ipynb #e3abb98c
+# %% ../../nbs/stages/outputs/88_sources.ipynb #e59457fa
 @styled
 def matrix_figure(results: Results, metric: str = "accuracy") -> Figure | None:
-    "A matrix for each task, as a mean over models. A blank row had too little to train on."
-    if (cells := matrix_table(results, metric)).empty:
+    "A matrix for each task, as a mean over the models' deepest layers. Thin topics are blank."
+    if (cells := matrix_table(results.deepest(), metric)).empty:
         return None
     topics = sorted(set(cells["test topic"]))
     side, few = 1.6 + 0.15 * len(topics), len(topics) <= 12

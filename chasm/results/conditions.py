@@ -22,9 +22,10 @@ from ..scoring.intervals import Terms
 from ..scoring.scores import Tally, count
 from ..studies.store import About, Store, open_store
 
-# %% ../../nbs/stages/results/70_conditions.ipynb #5f3725fd
+# %% ../../nbs/stages/results/70_conditions.ipynb #09073628
 COLUMNS = ["corpus", "model", "experiment", "recipe", "task", "layer", "settings"]
 COLUMNS += ["encoder", "eraser", "target", "train_topic"]
+_RUN = ("corpus", "model", "recipe", "task", "settings")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ def setup_terms(condition: Condition, setup: str, weight: float = 1) -> Terms:
 def gap_terms(condition: Condition, weight: float = 1) -> Terms:
     return [*setup_terms(condition, "cross", weight), *setup_terms(condition, "in", -weight)]
 
-# %% ../../nbs/stages/results/70_conditions.ipynb #43e36ca6
+# %% ../../nbs/stages/results/70_conditions.ipynb #39b6721c
 @dataclass(frozen=True, eq=False)
 class Results:
     "Some conditions of a results folder."
@@ -108,6 +109,14 @@ class Results:
         "Those that have a gap."
         return Results([c for c in self if c.paired_seeds])
 
+    def deepest(self) -> "Results":
+        "Of each run that has several layers, the last."
+        runs = [tuple(c[name] for name in _RUN) for c in self]
+        layers: dict[tuple, int] = defaultdict(int)
+        for run, condition in zip(runs, self, strict=True):
+            layers[run] = max(layers[run], condition["layer"])
+        return Results([c for run, c in zip(runs, self, strict=True) if c["layer"] == layers[run]])
+
     def varies(self, name: str, within: Iterable[str] = ()) -> bool:
         "Whether `name` differs among conditions that agree on `within`."
         groups = defaultdict(set)
@@ -115,19 +124,24 @@ class Results:
             groups[tuple(condition[each] for each in within)].add(condition[name])
         return any(len(values) > 1 for values in groups.values())
 
-# %% ../../nbs/stages/results/70_conditions.ipynb #7ebe5f9e
+# %% ../../nbs/stages/results/70_conditions.ipynb #a4f5cfca
+_MARKS = [  # what should be the same among units that agree on these names
+    ("texts_hash", ("corpus",)),
+    ("revision", ("model",)),
+    ("basis", (*_RUN, "layer")),
+    ("fitted_on", (*_RUN, "layer", "eraser")),
+]
+
+
 def _tell_apart(units: list[About]) -> None:
-    for mark, within in (("source", ()), ("basis", ()), ("fitted_on", ("eraser",))):
+    for mark, names in _MARKS:
         groups = defaultdict(list)
         for unit in units:
-            names = ("corpus", "model", "recipe", "task", "layer", "settings", *within)
             groups[tuple(unit[name] for name in names)].append(unit)
         for group in groups.values():
-            by = "basis" if mark == "source" else mark  # units of one basis belong together
-            marks = {unit.get(by): unit.get(mark, "") for unit in group}
-            if len(set(marks.values())) > 1:
+            if len({unit.get(mark) for unit in group}) > 1:
                 for unit in group:
-                    unit["settings"] += f"#{marks[unit.get(by)][:6]}"
+                    unit["settings"] += f"#{unit[mark][:6]}"
 
 # %% ../../nbs/stages/results/70_conditions.ipynb #ce544511
 def open_results(folder: str | os.PathLike, keys: Iterable[str] | None = None) -> Results:

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Unit', 'open_encoder', 'resolve_layers', 'Run', 'settings_of', 'identity', 'save_unit', 'features_for']
 
-# %% ../../nbs/stages/studies/63_runs.ipynb #97293771
+# %% ../../nbs/stages/studies/63_runs.ipynb #cfd30715
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
 from functools import cache, cached_property
 from importlib.metadata import version
 from itertools import product
@@ -118,7 +119,7 @@ def identity(run: Run, unit: Unit) -> About:
     keys |= {"fitted_on": design.folded("pos").key} if unit.eraser != "none" else {}
     return names | asdict(unit) | {"settings": changed(run.study, settings_of(unit))} | keys
 
-# %% ../../nbs/stages/studies/63_runs.ipynb #210702af
+# %% ../../nbs/stages/studies/63_runs.ipynb #6c1ab5b6
 @cache
 def _versions() -> dict[str, str]:
     libraries = ("torch", "transformers", "tokenizers", "spacy", "scikit-learn", "numba", "numpy")
@@ -131,7 +132,9 @@ def save_unit(run: Run, unit: Unit, table: pd.DataFrame, **details: Any) -> None
     save_instances(design, unit.task, run.store)
     task = design.folded(unit.task).task
     about = identity(run, unit) | {
-        "source": digest(design.corpus.key, encoder.card["revision"]),
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "texts_hash": run.texts_key,
+        "revision": encoder.card["revision"],
         "corpus_hash": design.corpus.key,
         "credit": design.corpus.credit,
         "notes": design.notes,

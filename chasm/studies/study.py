@@ -36,7 +36,7 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 def _setting(default: Any, about: str) -> Any:
     return Field(default, description=about)
 
-# %% ../../nbs/stages/studies/60_study.ipynb #cd85acf2
+# %% ../../nbs/stages/studies/60_study.ipynb #3a12b311
 class Study(BaseModel):
     "What to run."
 
@@ -59,7 +59,7 @@ class Study(BaseModel):
     folds: Annotated[int, Field(ge=2)] = _setting(3, "the number of folds")
     max_instances: Annotated[int, Field(ge=1)] = _setting(40_000, "the most for a token task")
     pipeline: str = _setting("en_core_web_sm", "the name or folder of a spaCy pipeline")
-    pooling: str = _setting("mean", "over the pieces of a span")
+    pooling: str = _setting("mean", "over the pieces of a word or entity")
     stance_input: str = _setting("text", "the text alone, or the pair of topic and text")
     erase: str = _setting("specificity", "what amnesic probing removes")
     precision: str = _setting("float32", "of a transformer's forward pass")
