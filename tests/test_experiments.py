@@ -87,7 +87,7 @@ def test_mdl_skips_a_fold_with_one_train_topic_in_both_setups(tmp_path, caplog):
 
 def test_effects_are_differences_of_stored_scores(out, scores):
     results = open_results(out)
-    effects = erasure.effect_table(results).loc["hashed_words", "POS", "LEACE"]
+    effects = erasure.effect_table(results).sort_index().loc["hashed_words", "POS", "LEACE"]
     for setup in ("in", "cross"):
         after, before = (
             value(scores, task="pos", setup=setup, eraser=e) for e in ("leace", "none")

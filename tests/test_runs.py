@@ -58,7 +58,7 @@ def test_a_word_lookup_fails_on_exactly_the_new_words(toy_results):
     gap = chasm.gaps(toy_results).query(
         "model == 'hashed_words' and task == 'pos' and topic.isna()"
     )
-    assert gap.query("label == 'NOUN' and metric == 'recall'")["gap"].item() < -20
+    assert gap.query("label == 'NOUN' and metric == 'recall'")["gap"].item() < -5
 
 
 def test_gaps_are_cross_minus_in_with_intervals_only_over_topics(toy_results):

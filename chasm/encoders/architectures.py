@@ -102,7 +102,7 @@ def plain_reader(model: Any, layers: Sequence[int], decoder: bool) -> Reader:
 
     return read
 
-# %% ../../nbs/stages/encoders/32_architectures.ipynb #eba6e794
+# %% ../../nbs/stages/encoders/32_architectures.ipynb #44790926
 class _Enough(Exception):
     pass
 
@@ -123,7 +123,8 @@ def _stopping_reader(model: Any, layers: Sequence[int], decoder: bool) -> Reader
                 raise _Enough
 
     def read(inputs: Inputs) -> list[Tensor]:
-        local.states = states = []
+        states: list[Tensor] = []
+        local.states = states
         with suppress(_Enough):
             run_stack(model, inputs, decoder)
         local.states = None

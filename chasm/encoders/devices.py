@@ -50,8 +50,9 @@ def use_onednn(model: Any) -> None:
                 weight = layer.weight if type(layer) is nn.Linear else layer.weight.T
                 layer.forward = _onednn_forward(weight, layer.bias)
 
-# %% ../../nbs/stages/encoders/33_devices.ipynb #38274690
-Job, Result = TypeVar("Job"), TypeVar("Result")
+# %% ../../nbs/stages/encoders/33_devices.ipynb #22c3877b
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 
 def side_by_side(device: str) -> int:

@@ -21,7 +21,7 @@ from .style import COLOURS, draw_intervals, in_order, one_legend, panels, styled
 from ..results.conditions import Condition, Results
 from ..results.frames import comparable, difference_rows
 
-# %% ../../nbs/stages/outputs/84_comparisons.ipynb #a135c8bf
+# %% ../../nbs/stages/outputs/84_comparisons.ipynb #95a49807
 def _along(
     results: Results, column: str, metric: str, x: Callable[[Condition], Any]
 ) -> pd.DataFrame:
@@ -35,7 +35,11 @@ def _along(
     table = table[table.groupby(["model", "task", "held"])["x"].transform("nunique") > 1]
     several = table.groupby(["model", "task"])["held"].transform("nunique") > 1
     table["model"] = table["model"].where(~several, table["model"] + ", " + table["held"])
-    gaps = pd.DataFrame([mean_gap([c], metric) for c in table["condition"]], index=table.index)
+    gaps = pd.DataFrame(
+        [mean_gap([c], metric) for c in table["condition"]],
+        table.index,
+        ["in", "cross", "gap", "low", "high"],
+    )
     return table[["model", "task", "x"]].join(gaps)
 
 

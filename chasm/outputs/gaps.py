@@ -44,12 +44,12 @@ def _best(table: pd.DataFrame, conditions: dict[tuple[str, str], Condition]) -> 
     near = (scores >= rivals.transform("max") - 1) & (rivals.transform("count") > 1)
     return near.apply(lambda row: ", ".join(row.index[row]), axis=1)
 
-# %% ../../nbs/stages/outputs/83_gaps.ipynb #64422897
+# %% ../../nbs/stages/outputs/83_gaps.ipynb #643a2598
 def gap_table(results: Results, metric: str = "macro_f1") -> pd.DataFrame:
     "A row for each model and task, with averages. `best` marks scores within 1.0 of the best."
     probes = named(results.where(experiment="probing"))
     conditions = {(name, TASK_NAMES[c["task"]]): c for name, c in probes}
-    rows = {}
+    rows: dict[tuple[str, str], dict[str, float]] = {}
     for name in dict.fromkeys(name for name, _ in conditions):
         own = {key: c for key, c in conditions.items() if key[0] == name}
         rows |= {key: mean_gap([c], metric) for key, c in own.items()}

@@ -22,18 +22,18 @@ from matplotlib.figure import Figure
 
 from .names import SETUP_NAMES
 
-# %% ../../nbs/stages/outputs/81_style.ipynb #db379eb7
+# %% ../../nbs/stages/outputs/81_style.ipynb #4aac249b
 COLOURS = {"In-Topic": "#0072B2", "Cross-Topic": "#D55E00"}
 MARKERS = "osD^vP*X<>ph"
 _STYLE = {
     **sns.axes_style("whitegrid"),
     **sns.plotting_context("paper"),
-    "axes.prop_cycle": mpl.cycler(color=sns.color_palette("colorblind")),
     "font.family": "DejaVu Sans",
     "grid.color": "0.9",
     "text.parse_math": False,
 }
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 def styled(draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -75,7 +75,7 @@ def clipped(names: Sequence[str], most: int = 60) -> list[str]:
     "Names short enough for an axis. The tables have them whole."
     return [n if len(n) <= most else f"{n[: most // 2]}…{n[1 - most // 2 :]}" for n in names]
 
-# %% ../../nbs/stages/outputs/81_style.ipynb #21637580
+# %% ../../nbs/stages/outputs/81_style.ipynb #03eed80e
 def palette(n: int) -> list:
     "Colours for things other than the two setups."
     others = ["#009E73", "#AA4499", "#332288", "#DDCC77", "#88CCEE", "#882255", "#999933", "0.2"]
@@ -84,7 +84,7 @@ def palette(n: int) -> list:
 
 def one_legend(figure: Figure, columns: int = 4, leave_out: Sequence[str] = ()) -> None:
     "Replace the panels' legends with one under the figure."
-    entries = {}
+    entries: dict = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries |= {k: v for k, v in zip(labels, handles, strict=True) if k not in leave_out}

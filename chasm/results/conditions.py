@@ -124,10 +124,10 @@ class Results:
             groups[tuple(condition[each] for each in within)].add(condition[name])
         return any(len(values) > 1 for values in groups.values())
 
-# %% ../../nbs/stages/results/70_conditions.ipynb #a4f5cfca
+# %% ../../nbs/stages/results/70_conditions.ipynb #1be6113a
 _MARKS = [  # what should be the same among units that agree on these names
     ("texts_hash", ("corpus",)),
-    ("revision", ("model",)),
+    ("revision", ("model", "texts_hash")),
     ("basis", (*_RUN, "layer")),
     ("fitted_on", (*_RUN, "layer", "eraser")),
 ]

@@ -19,8 +19,9 @@ def cores() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, int(asked)) if asked.isdecimal() else cpu_count()
 
-# %% ../../nbs/stages/support/03_threads.ipynb #ddfa973b
-Job, Result = TypeVar("Job"), TypeVar("Result")
+# %% ../../nbs/stages/support/03_threads.ipynb #eaba9067
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 
 def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job], n: int) -> Iterator[Result]:
