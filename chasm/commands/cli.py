@@ -106,20 +106,24 @@ def _run(studies: Sequence[Study]) -> int:
         print(f"Notebook: {record}")
     return 1 if failures else 0
 
-# %% ../../nbs/stages/commands/95_cli.ipynb #b13d25bf
+# %% ../../nbs/stages/commands/95_cli.ipynb #feb74125
 def _print_tables(done: dict[tuple[Path, str], list[str]]) -> None:
     from chasm.commands.experiments import EXPERIMENTS
     from chasm.outputs.setting import run_notes
-    from chasm.results.conditions import open_results
+    from chasm.results.conditions import Results, open_results
 
     results = {(out, name): open_results(out, keys) for (out, name), keys in done.items()}
-    for note in dict.fromkeys(note for each in results.values() for note in run_notes(each)):
+    for note in dict.fromkeys(run_notes(Results([c for each in results.values() for c in each]))):
         log.warning(note)
     for (_, name), each in results.items():
-        table = EXPERIMENTS[name].summary(each).reset_index()
-        number = f"{{:.{EXPERIMENTS[name].digits}f}}".format
-        text = table.to_string(index=False, float_format=number, na_rep="")
-        print(f"\n{EXPERIMENTS[name].title}\n\n{text}\n")
+        experiment = EXPERIMENTS[name]
+        table, number = (
+            experiment.summary(each).reset_index(),
+            f"{{:z.{experiment.digits}f}}".format,
+        )
+        print(
+            f"\n{experiment.title}\n\n{table.to_string(index=False, float_format=number, na_rep='')}\n"
+        )
 
 # %% ../../nbs/stages/commands/95_cli.ipynb #d03c2e59
 def main(arguments: Sequence[str] | None = None) -> int:

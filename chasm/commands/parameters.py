@@ -31,7 +31,7 @@ def check_parameters(cells: list[str]) -> None:
                 if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                     one_of("parameter", node.id, PARAMETERS)
 
-# %% ../../nbs/stages/commands/92_parameters.ipynb #9944ee11
+# %% ../../nbs/stages/commands/92_parameters.ipynb #d301b9b8
 def start(
     model: Any, corpus: Any, out: str | None, settings: Mapping[str, Any], digits: int = 1
 ) -> Run:
@@ -46,6 +46,6 @@ def start(
     run = Run(Design(study), study.models[0])
     create_store(study.out)
     pd.options.display.max_rows = pd.options.display.max_colwidth = None
-    pd.options.display.float_format = f"{{:.{digits}f}}".format
+    pd.options.display.float_format = f"{{:z.{digits}f}}".format
     pd.options.display.html.use_mathjax = False  # a $ in a topic is a dollar sign
     return run

@@ -109,14 +109,14 @@ def effect_summary(results: Results) -> pd.DataFrame:
     gap = table.xs("gap", level="of").rename(columns={"change": "gap"})
     return pd.DataFrame(setups).join(gap[["gap", "low", "high"]])
 
-# %% ../../nbs/stages/outputs/86_erasure.ipynb #9f04e590
+# %% ../../nbs/stages/outputs/86_erasure.ipynb #e7b5dfb4
 @styled
 def erasure_figure(results: Results, metric: str = "macro_f1") -> Figure:
     "Scores with topic specificity, without it, and without random directions."
     table = effect_table(results, metric).reset_index().query("of != 'gap'")
     plain = table.drop_duplicates(["model", "task", "of"]).assign(eraser="Nothing removed")
     bars = pd.concat([plain.assign(after=plain["before"], change=None), table], ignore_index=True)
-    bars["note"] = bars["change"].map(lambda change: f"{change:+.1f}", na_action="ignore")
+    bars["note"] = bars["change"].map(lambda change: f"{change:+z.1f}", na_action="ignore")
     colours = ["0.35", "#009E73", "#99D8C7", "#AA4499", "#DDB4D6"]
     return draw_bars(bars, "after", "eraser", colours, f"{METRIC_NAMES[metric]} (points)")
 
