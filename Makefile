@@ -9,8 +9,9 @@ export PATH := $(BIN):$(PATH)
 demo: .venv/.package
 	"$(BIN)/chasm" run
 
+# Two workers with one thread each, so that they do not compete for the cores.
 test: lint
-	"$(BIN)/nbdev-test" --n-workers 2
+	OMP_NUM_THREADS=1 "$(BIN)/nbdev-test" --n-workers 2
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadfile
 
 lint: .venv/.tools

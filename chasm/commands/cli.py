@@ -106,7 +106,7 @@ def _run(studies: Sequence[Study]) -> int:
         print(f"Notebook: {record}")
     return 1 if failures else 0
 
-# %% ../../nbs/stages/commands/95_cli.ipynb #feb74125
+# %% ../../nbs/stages/commands/95_cli.ipynb #0b082214
 def _print_tables(done: dict[tuple[Path, str], list[str]]) -> None:
     from chasm.commands.experiments import EXPERIMENTS
     from chasm.outputs.setting import run_notes
@@ -121,9 +121,8 @@ def _print_tables(done: dict[tuple[Path, str], list[str]]) -> None:
             experiment.summary(each).reset_index(),
             f"{{:z.{experiment.digits}f}}".format,
         )
-        print(
-            f"\n{experiment.title}\n\n{table.to_string(index=False, float_format=number, na_rep='')}\n"
-        )
+        text = table.to_string(index=False, float_format=number, na_rep="")
+        print(f"\n{experiment.title}\n\n{text}\n")
 
 # %% ../../nbs/stages/commands/95_cli.ipynb #d03c2e59
 def main(arguments: Sequence[str] | None = None) -> int:
