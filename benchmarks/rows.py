@@ -159,23 +159,12 @@ def encoding(bench: Bench) -> Iterator[Row]:
 
 
 def layers(bench: Bench) -> Iterator[Row]:
-    flags = ["--corpus", bench.sample, "--model", BERT, "--seed", 0]
-    (_, one), (_, every) = (
-        bench.command("one", *flags),
-        bench.command("all", *flags, "--layer", "all"),
-    )
-    forward = [passes(bench.folder / f"{name}-cache") for name in ("one", "all")]
-    yield Row(
-        "`--layer all`", "one layer", [every - one], "GB more", f"{every:.2f} against {one:.2f} GB"
-    )
-    detail = f"passes through the model: {len(forward[1])}"
-    yield Row(
-        "Its forward passes",
-        "one layer's",
-        [sum(forward[1]) / sum(forward[0])],
-        "times as long",
-        detail,
-    )
+    flags = ["--corpus", bench.sample, "--model", BERT, "--seed", 0, "--max-instances", 10_000]
+    _, one = bench.command("one", *flags)
+    _, every = bench.command("all", *flags, "--layer", "all")
+    count = len(passes(bench.folder / "all-cache"))
+    detail = f"{every:.2f} against {one:.2f} GB; passes through the model: {count}"
+    yield Row("`--layer all`", "one layer", [every - one], "GB more", detail)
 
 
 def explanations(bench: Bench) -> Iterator[Row]:
