@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Corpus', 'merge_spellings', 'make_corpus', 'count_table']
 
-# %% ../../nbs/stages/data/10_corpus.ipynb #382d0276
+# %% ../../nbs/stages/data/10_corpus.ipynb #45154014
 from dataclasses import dataclass
 from functools import cached_property
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -33,7 +34,7 @@ class Corpus:
     def key(self) -> str:
         return digest(self.rows.fillna("").to_dict("list"))
 
-# %% ../../nbs/stages/data/10_corpus.ipynb #134d6d9c
+# %% ../../nbs/stages/data/10_corpus.ipynb #cd46dce2
 def merge_spellings(names: pd.Series) -> tuple[pd.Series, list[str]]:
     "Names with one spelling each, and a description of each merge."
     names = names.convert_dtypes().astype("str")
@@ -41,7 +42,7 @@ def merge_spellings(names: pd.Series) -> tuple[pd.Series, list[str]]:
     merged = {}
     for name in names.value_counts(sort=False).sort_values(ascending=False, kind="stable").index:
         if tidy := " ".join(name.split()):
-            merged[name] = spelling.setdefault(tidy.casefold(), tidy)
+            merged[name] = spelling.setdefault(normalize("NFKC", tidy).casefold(), tidy)
     changes = [f"{old!r} as {new!r}" for old, new in merged.items() if old != new]
     return names.map(merged).astype("str"), changes
 
