@@ -26,9 +26,10 @@ export: .venv/.tools
 	"$(BIN)/nbdev-export"
 
 docs: .venv/.tools .venv/bin/quarto
-	"$(BIN)/nbdev-readme"
 	rm -rf _proc
+	"$(BIN)/python" -c 'import nbdev.quarto; nbdev.quarto.refresh_quarto_yml()'
 	"$(BIN)/nbdev-docs"
+	"$(BIN)/nbdev-readme"
 	@echo "The site is at _docs/index.html"
 
 lab: .venv/.tools
