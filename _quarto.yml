@@ -8,6 +8,8 @@ format:
     css: styles.css
     toc: true
     code-overflow: scroll
+    grid:
+      body-width: 1000px
 
 website:
   navbar:
