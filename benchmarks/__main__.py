@@ -32,7 +32,7 @@ def main(asked: list[str]) -> None:
 
     frozen = [rows.default, rows.cold, rows.explanations, rows.probes, rows.encoding, rows.layers]
     systems = [tunings.tuning, tunings.lora, prompting.prompting]
-    systems += [closing.closing, closing.labelling]
+    systems += [closing.ranking, closing.closing, closing.labelling]
     limits = [runtimes.onnx, busy.busy, scale.topics, scale.large, scale.plan]
     groups = {each.__name__: each for each in [*frozen, *systems, *limits]}
     if set(asked) - set(groups):

@@ -1,4 +1,4 @@
-"""The remedies and the curves on cached features, and labelling a large file."""
+"""Ranking systems, the remedies and the curves, and labelling a large file."""
 
 import os
 from collections.abc import Iterator
@@ -19,6 +19,13 @@ def _timed(bench: Bench, *arguments: object) -> tuple[float, float, float]:
         after.children_system - before.children_system,
     )
     return took, user + system, peak
+
+
+def ranking(bench: Bench) -> Iterator[Row]:
+    corpus, out = bench.named_or_default("argkp"), bench.folder / "ranking"
+    flags = ["--corpus", corpus, "--experiment", "systems", "--device", "cpu", "--out", out]
+    took, peak = command("run", *flags, cache=bench.folder / "empty cache")
+    yield Row(f"The default `systems` on `{corpus}`, cold", "", [took], "s", f"peak {peak:.2f} GB")
 
 
 def closing(bench: Bench) -> Iterator[Row]:
