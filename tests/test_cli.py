@@ -115,7 +115,7 @@ def test_a_notebook_that_stops_early_is_a_failure(
         ("--topic-column label", "cannot be folded"),
         ("--text-column body", "no column 'body'"),
         ("--max-instances 3 --task pos", "pos cannot be probed"),
-        ("--pipeline no-such", "no spaCy pipeline"),
+        ("--pipeline no-such", "not a spaCy pipeline"),
         ("--out /dev/null/results", "Cannot write"),
         ("--jobs 0", "Bad --jobs"),
         ("--jobs 2 --slurm", "not allowed with"),

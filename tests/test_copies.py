@@ -11,8 +11,11 @@ from toy import hashed_words
 
 import chasm
 from chasm.commands.cli import main
+from chasm.commands.running import print_results
 from chasm.data.copies import essence, near_copy_shares
 from chasm.data.folds import Split, draw_folds, plan_topics
+from chasm.reports.methods import as_plain, statements
+from chasm.results.conditions import open_results
 
 
 def copied_table(*spellings):
@@ -67,3 +70,21 @@ def test_a_run_and_inspect_warn_of_looser_copies(tmp_path, caplog, capsys):
     assert main(["inspect", str(path), "--json"]) == 0
     about = json.loads(capsys.readouterr().out)
     assert about["near_copies"]["in"] > 30 and any("near copy" in w for w in about["warnings"])
+
+
+def test_near_copies_are_named_wherever_a_score_is_quoted(tmp_path, capsys):
+    table, out = copied_table("{} too".format), tmp_path / "out"
+    table.loc[300:, "topic"] = (table.index[300:] // 60).astype(str).str[-1]  # copies cross topics
+    table.to_csv(path := tmp_path / "corpus.csv", index=False)
+    chasm.run(path, experiment="systems", model="svm", seed=0, out=out)
+    results = open_results(out)
+    shares = results.conditions[0].units[0]["near_copies"]
+    assert shares["cross"] > 20
+
+    print_results(results, ["systems"])
+    assert "both scores may be too high" in capsys.readouterr().out.split("\n\n")[-2]
+    assert f"and {shares['cross']:.0f}% Cross-Topic have a near copy" in as_plain(
+        statements(results)
+    )
+    card = chasm.fit(path, model="svm", results=out).card
+    assert f"may be too high, as {shares['cross']:.0f}% of its test texts" in card

@@ -116,3 +116,10 @@ def test_the_sample_files(shared):
         assert bool(corpus.notes) == ("with a warning" in about["form"]), name
         if name not in ("unquoted.tsv", "quoted-multiline.txt", "blank-label.csv"):
             assert corpus.texts == clean.texts, name
+
+
+@pytest.mark.parametrize("header", ["Quote,Theme,Party", "Quote,Theme,Party,split"])
+def test_one_message_names_every_missing_column(tmp_path, header):
+    (path := tmp_path / "talks.csv").write_text(f"{header}\nHives hum.,bees,green\n")
+    with pytest.raises(InputError, match="--text-column.*--topic-column.*--label-column"):
+        load_corpus(str(path))

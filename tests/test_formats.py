@@ -230,7 +230,7 @@ def test_a_treebank_in_another_language_needs_no_pipeline(tmp_path, monkeypatch,
         ("a.json", '[{"text": [["a"]], "topic": "b"}]', "a.json, column 'text'.* holds a list"),
         ("a.json", '[{"text": "cut \\ud83d", "topic": "b"}]', "half a character"),
         ("a.parquet", "text,topic", "not a whole Parquet"),
-        ("a.xlsx", "text,topic", "no workbook"),
+        ("a.xlsx", "text,topic", "not a workbook"),
         ("a.conllu", "one two", "not valid CoNLL-U"),
         ("a.conllu", "1\tHi\t_\tX\t_\t_\t7\tdep\t_\t_\n", "head within its sentence"),
     ],
@@ -246,5 +246,5 @@ def test_a_zip_that_is_no_workbook_and_an_empty_folder(tmp_path):
         rows_of(tmp_path)
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w") as archive:
         archive.writestr("a.txt", "text")
-    with pytest.raises(InputError, match="no workbook"):
+    with pytest.raises(InputError, match="not a workbook"):
         rows_of(tmp_path)

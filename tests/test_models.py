@@ -211,7 +211,7 @@ def test_a_folder_with_only_a_sentencepiece_model(tmp_path):
 def test_an_unknown_layout_is_a_clear_error(tmp_path, name, sizes):
     save_tiny("bert", tmp_path)
     AutoModel.from_config(AutoConfig.for_model(name, **sizes)).save_pretrained(tmp_path)
-    with pytest.raises(InputError, match=rf"\({name}\) is no text model that chasm knows"):
+    with pytest.raises(InputError, match=rf"\({name}\) is not a text model"):
         vector(opened(tmp_path))
 
 

@@ -93,7 +93,7 @@ COLUMNS = {  # of what each function returns, and of what run returns for each n
     "leaderboard": BOARD,
     "systems": BOARD,
     "remedies": """model task layer remedy cross gain low high fixed_low fixed_high in in_change
-        verdict needs""",
+        verdict needs widened_low widened_high""",
     "curves": """model task layer target_labels train_topic_count train_percent train_texts cross
         gain low high fixed_low fixed_high""",
     "make_folds": "row id setup fold role",

@@ -212,7 +212,7 @@ def test_a_treebanks_splits_have_no_topic_but_its_ids_may(tmp_path):
     for pattern in ("^[a-z]+", r"(.*)_\d"):
         corpus = load_corpus(folder, {"topic": "sent_id"}, Limits(topics=2), pattern)
         assert corpus.rows.groupby(["topic", "set"]).size().tolist() == [3] * 4
-    for pattern, message in {"bees": "no topic in 'owls_0'", "(": "no regular expression"}.items():
+    for pattern, message in {"bees": "no topic in 'owls_0'", "(": "not a regular"}.items():
         with pytest.raises(InputError, match=message):
             load_corpus(folder, {"topic": "sent_id"}, topic_pattern=pattern)
 

@@ -202,8 +202,8 @@ def test_the_answer_says_who_cannot_be_told_from_the_leader(tmp_path, monkeypatc
     assert notes[list(wrong)].tolist() == [
         "leads",
         "may lead",
-        "may lead elsewhere",
-        "",
+        "behind here",
+        "behind",
         "at chance",
     ]
     assert r"$\pm$ (paired)" in (out / "tables/leaderboard.tex").read_text()

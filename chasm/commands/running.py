@@ -19,7 +19,7 @@ from .cluster import queued_units, submit
 from .estimates import plan_table
 from .jobs import Job, by_seed, prepare
 from .notebooks import NotebookCall, call_for, run_calls, without_token
-from ..outputs.cautions import run_notes
+from ..outputs.cautions import copy_notes, run_notes
 from ..outputs.names import marks_if_any, with_short_names
 from ..results.conditions import Results, open_results
 from ..runs.settings import make_study
@@ -74,7 +74,7 @@ def print_results(results: Results, experiments: Collection[str]) -> None:
         if (table := output.made(results)) is not None:
             print(f"\n{output.title}\n\n{as_lines(table.reset_index(), output.digits)}\n")
     answer = answer_of(experiments, results)
-    for text in [*answer.found, *answer.unsettled]:
+    for text in [*answer.found, *answer.unsettled, *copy_notes(results)]:
         print(visible(text), end="\n\n")
 
 

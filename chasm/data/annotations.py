@@ -79,7 +79,8 @@ def find_pipeline(name: str) -> Path:
     if (Path(name) / "config.cfg").is_file():
         return Path(name)
     if not re.fullmatch(r"[a-z]{2,3}_\w+", name):
-        raise InputError(f"{name!r} is no spaCy pipeline. Give a folder or a name: en_core_web_sm.")
+        fix = "Give its folder, or a name like en_core_web_sm."
+        raise InputError(f"{name!r} is not a spaCy pipeline. {fix}")
     installed = find_spec(name)
     if installed and installed.origin and (found := _inside(Path(installed.origin).parent)):
         return found

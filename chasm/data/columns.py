@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pick_columns']
 
-# %% ../../nbs/stages/data/103_columns.ipynb #6452db87
+# %% ../../nbs/stages/data/103_columns.ipynb #11c31611
 from collections.abc import Mapping
 
 import pandas as pd
@@ -13,35 +13,44 @@ import pandas as pd
 from .corpus import as_text
 from .splits import read_times, years_of
 from ..reading.roles import USUAL_NAMES, Named, candidates
-from ..support.errors import InputError, listed
+from ..support.errors import InputError, in_words, listed
 
-# %% ../../nbs/stages/data/103_columns.ipynb #c68df7a0
-def _position(name: str, header: list, role: str, named: Named, needed: bool) -> int | None:
+# %% ../../nbs/stages/data/103_columns.ipynb #79015d80
+def _position(name: str, header: list, role: str, named: Named) -> int | None:
     found = candidates(header, role, named)
     if len(found) > 1 and role != "set":
         raise InputError(
             f"{name} has several possible {role} columns: {listed(header[i] for i in found)}. "
             f"Which is it? Choose with --{role}-column."
         )
-    if not found and (needed or role in named):
-        what = f"column {named[role]!r}" if role in named else f"{role} column"
-        raise InputError(
-            f"{name} has no {what}. Its columns are: {listed(header, 30)}. Name the "
-            f"right one with --{role}-column; without a header, give columns by number."
-        )
     return found[0] if len(found) == 1 else None
 
-# %% ../../nbs/stages/data/103_columns.ipynb #d5833c90
+# %% ../../nbs/stages/data/103_columns.ipynb #387c4325
+def _check_found(name: str, header: list, named: Named, stand_ins: Mapping[str, str]) -> None:
+    needed = ["text"] if "time" in named else ["text", "topic"]
+    roles = [role for role in dict.fromkeys([*needed, *named]) if role not in stand_ins]
+    if not (missing := [role for role in roles if not candidates(header, role, named)]):
+        return
+    what = in_words(f"no column {named[r]!r}" if r in named else f"no {r} column" for r in missing)
+    flags = in_words(f"--{role}-column" for role in missing)
+    if "label" not in named and not candidates(header, "label", named):
+        flags += ", and any labels with --label-column"
+    raise InputError(
+        f"{name} has {what}. Its columns are: {listed(header, 30)}. Say which to use with "
+        f"{flags}. Without a header, give columns by number."
+    )
+
+# %% ../../nbs/stages/data/103_columns.ipynb #6d95fae8
 def pick_columns(
     name: str, table: pd.DataFrame, named: Named, stand_ins: Mapping[str, str] | None = None
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     "The columns of `table` that play a role, renamed to it, and where each was found."
     header, picked, origins = list(table.columns), {}, {}
+    _check_found(name, header, named, stand_ins or {})
     for role in dict.fromkeys([*USUAL_NAMES, *named]):
-        needed = role == "text" or (role == "topic" and "time" not in named)
         if stand_ins and role in stand_ins:
             picked[role], origins[role] = stand_ins[role], "the name of the file or sheet"
-        elif (at := _position(name, header, role, named, needed)) is not None:
+        elif (at := _position(name, header, role, named)) is not None:
             origins[role] = str(header[at]).strip()
             try:
                 picked[role] = as_text(role, table.iloc[:, at]).reset_index(drop=True)

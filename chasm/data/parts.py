@@ -26,7 +26,7 @@ def matched_topics(name: str, cells: pd.Series, pattern: str) -> pd.Series:
     try:
         compiled = re.compile(pattern)
     except re.error as error:
-        cause = f"--topic-pattern {pattern!r} is no regular expression ({error})."
+        cause = f"--topic-pattern {pattern!r} is not a regular expression ({error})."
         raise InputError(f"{cause} Mend it.") from None
     topics = {}
     for cell in cells.dropna().unique():

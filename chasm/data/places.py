@@ -85,11 +85,14 @@ def name_notes(in_names: Mapping[Place, Mapping[str, str]], topics: Collection[s
     loose = ["/".join(place) for place, roles in in_names.items() if "set" not in roles]
     if len(loose) == len(in_names):
         return []
-    notes = [f"Read, though unlike the others they name no set: {listed(loose)}."] if loose else []
+    notes = []
+    if loose:
+        notes.append(f"These names do not say train or test, but were read too: {listed(loose)}.")
     named = {roles.get("topic", "") for roles in in_names.values()}.intersection(topics)
     stems = (
         (topic, topic[: end.start()]) for topic in named for end in re.finditer("[._-]", topic)
     )
     if longer := sorted(f"{topic} beside {stem}" for topic, stem in stems if stem in named):
-        notes.append(f"Counted as topics of their own: {listed(longer)}. If not, rename the files.")
+        fix = "If they are one topic, rename the files."
+        notes.append(f"Counted as topics of their own: {listed(longer)}. {fix}")
     return notes

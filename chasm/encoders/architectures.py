@@ -64,7 +64,7 @@ def unknown_layout(checkpoint: Checkpoint, cause: object) -> InputError:
     model = f"{checkpoint.name} ({checkpoint.config.model_type})"
     fix = "Choose another, or pass chasm.run a function that gives its vectors."
     cause = str(cause).strip().partition("\n")[0][:200].rstrip(".")
-    return InputError(f"{model} is no text model that chasm knows how to read: {cause}. {fix}")
+    return InputError(f"{model} is not a text model that chasm can read: {cause}. {fix}")
 
 # %% ../../nbs/stages/encoders/202_architectures.ipynb #e85ad4c3
 def _check_whole(checkpoint: Checkpoint, missing: Iterable[str], unused: tuple[str, ...]) -> None:

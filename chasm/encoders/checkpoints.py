@@ -60,8 +60,8 @@ def _hub_revision(name: str) -> str:
         raise InputError(f"{name} is gated. {fix}") from None
     except (OSError, ValueError) as error:
         raise InputError(
-            f"Unknown model {name!r}: it is no folder, and the Hugging Face Hub did not serve it "
-            f"({type(error).__name__}). Check the id, the revision and the connection. "
+            f"Unknown model {name!r}: it is not a folder, and the Hugging Face Hub did not serve "
+            f"it ({type(error).__name__}). Check the id, the revision and the connection. "
             "For a private model: hf auth login"
         ) from None
     return Path(config).parent.name

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.copies import MANY
 from .folders import Record, read_record, write_folder
 from .labellers import LABELLERS, Labeller
 from .new_texts import NewTexts, Wanted, read_new
@@ -139,6 +140,9 @@ def card_of(record: Record) -> str:
     if record.score:
         parts.append("That score is of the same system on folds of the corpus, each of which "
                      "trained on fewer topics. This classifier itself was not tested.")  # fmt: skip
+    if record.score and (copied := record.score.get("near_copies") or 0) >= MANY:
+        parts.append(f"That score may be too high, as {copied:.0f}% of its test texts had a near "
+                     "copy among the train texts.")  # fmt: skip
     if REMEDIES[record.remedy] == "texts":
         parts.append(f"Give it {FEWEST_TEXTS} or more texts of each topic at once. A text's label "
                      "depends on the other texts of its topic.")  # fmt: skip

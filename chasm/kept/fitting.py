@@ -129,7 +129,7 @@ def fit_probe(run: Run, unit: Unit, refit: bool) -> Fitted:
         again = fit_remedied(unit.remedy, problem, topics, strengths=[strength])
         fitted = replace(again, calibration=fitted.calibration)
     if not fitted.probe.history.get("reached_optimum", True):
-        logging.getLogger("chasm").warning("The probe hit its iteration limit.")
+        logging.getLogger("chasm").warning("The probe was stopped before it had converged.")
     encoder: Any = run.model
     training = _learnt(trial, problem.train, f"C = {strength:g}")
     return ProbeLabeller(encoder, unit.layer, fitted), {"layer": unit.layer}, training
@@ -216,10 +216,11 @@ def measured_score(folder: Path, run: Run, unit: Unit) -> dict[str, float | None
     "Of the newest such result, and from the usual folds if there is one."
     if not (found := [c for c in open_results(folder) if is_same_system(c, run, unit)]):
         return None
-    tally = max(found, key=lambda c: (not changed(c["study"], ["folds"]), c["finished"])).tallies[
-        "cross"
-    ]
+    best = max(found, key=lambda c: (not changed(c["study"], ["folds"]), c["finished"]))
+    tally = best.tallies["cross"]
     score = gain_of([(1, tally)]) | {"chance": tally.chance()[position("macro_f1")]}
+    if shares := best.units[0].get("near_copies"):
+        score["near_copies"] = shares["cross"]
     score["cross"] = score.pop("gain")
     return {name: None if np.isnan(value) else float(value) for name, value in score.items()}
 
@@ -266,7 +267,7 @@ def _check(run: Run, remedy: str) -> None:
         fix = "Give MODEL, pair:MODEL, tune:MODEL, lora:MODEL, prompt:MODEL or svm."
         raise InputError(f"{run.name} cannot be kept as a classifier. {fix}")
     if remedy != "none" and FITTERS[run.kind][0] != "probe":
-        raise InputError(f"A remedy is for a probe, and {run.name} is none. Leave out --remedy.")
+        raise InputError(f"{run.name} is not a probe, so it takes no remedy. Leave out --remedy.")
 
 
 def _notes(study: Study, run: Run, unit: Unit, refit: bool) -> list[str]:

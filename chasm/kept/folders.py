@@ -47,7 +47,7 @@ def _damaged(path: Path) -> InputError:
 def _stored(folder: Path) -> dict[str, Any]:
     if not (path := folder / RECORD).is_file():
         raise InputError(
-            f"{folder} is no classifier, as it has no {RECORD}. Give the --out of a fit."
+            f"{folder} is not a classifier, as it has no {RECORD}. Give the --out of a fit."
         )
     try:
         stored = json.loads(path.read_bytes())

@@ -52,7 +52,7 @@ def on_rivals(systems: pd.DataFrame) -> Iterator[tuple[bool, str]]:
             yield False, f"There are too few test texts to tell {names} from {best}."
         elif kind == "may lead":
             yield False, f"{names} cannot be told from {best}, even on these topics."
-        elif kind == "may lead elsewhere":
+        elif kind == "behind here":
             claim = f"{names} {are} behind {best} on these topics"
             yield False, f"{claim}, but cannot be told from it on others."
         else:
@@ -71,8 +71,8 @@ def _advice(systems: pd.DataFrame) -> Iterator[str]:
         )
     if "may lead" in standings:
         yield "Where systems are too close on these topics, choose by cost, or label more texts."
-    if "may lead elsewhere" in standings:
-        yield "To say which is best on other topics, it is topics that you need more of."
+    if "behind here" in standings:
+        yield "To say which is best on other topics, add topics. More texts help little."
 
 # %% ../../nbs/stages/outputs/812_choice.ipynb #6bb73431
 def board_answer(systems: pd.DataFrame, chance: float) -> Answer:

@@ -81,7 +81,7 @@ def standing(row: pd.Series) -> str:
     here, elsewhere = row["behind_fixed_high"], row["behind_high"]
     if not (elsewhere if pd.isna(here) else here) < 0:
         return "may lead"
-    return "" if elsewhere < 0 else "may lead elsewhere"
+    return "behind" if elsewhere < 0 else "behind here"
 
 
 def _marks(row: pd.Series) -> str:
@@ -92,7 +92,7 @@ def _marks(row: pd.Series) -> str:
         marks.append("at chance")
     elif row["behind"] == 0:
         marks.append("leads")
-    elif standing(row):
+    elif standing(row) == "may lead" or not row["undertrained"]:
         marks.append(standing(row))
     return ", ".join(marks)
 
@@ -104,8 +104,12 @@ def full_table(results: Results) -> pd.DataFrame:
 
 
 def brief_table(results: Results) -> pd.DataFrame:
-    scores = ["cross", "low", "high", "fixed_low", "fixed_high", "in", "gap"]
-    return full_table(results)[[*scores, "behind", "behind_low", "behind_high", "note"]]
+    full = full_table(results)
+    margins = {
+        "± these": full["fixed_high"] - full["cross"],
+        "± others": full["high"] - full["cross"],
+    }
+    return full.assign(**margins)[["cross", *margins, "in", "gap", "behind", "note"]]
 
 # %% ../../nbs/stages/outputs/810_leaderboard.ipynb #9d22ceea
 def paper_table(results: Results) -> pd.DataFrame:

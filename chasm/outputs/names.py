@@ -55,7 +55,8 @@ def task_order(task: str) -> tuple[int, str]:
 
 def known_as(model: str) -> tuple[str, str] | None:
     "The name and objective of a model that we know, at any revision and with or without its owner."
-    name = model.partition("@")[0]
+    kind, colon, rest = model.partition(":")  # as in lora:MODEL
+    name = (rest if colon and kind in SYSTEMS else model).partition("@")[0]
     return next((about for id, about in KNOWN.items() if name in (id, PurePath(id).name)), None)
 
 

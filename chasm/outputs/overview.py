@@ -44,7 +44,7 @@ def model_table(results: Results) -> pd.DataFrame:
     models, rows = {condition["model"] for condition in results}, []
     for _, condition in named(results, paired=False):
         model, card = condition["model"], condition["card"]
-        known = known_as(model.removeprefix(f"{condition['encoder']}:"))  # as in pair:MODEL
+        known = known_as(model)
         objective = known[1] if known else "not known"
         about = (card["kind"], card["parameters"], card["depth"], objective, card["revision"][:12])
         rows.append((model_name(model, models), *about))

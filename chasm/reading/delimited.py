@@ -73,7 +73,8 @@ def best_rows(text: str, separator: str, spaced: bool = False) -> Rows:
 def _joined_notes(rows: Rows, headed: bool) -> list[str]:
     broken = (cell for row in rows for cell in row if "\n" in cell or "\r" in cell)
     if joined := sum("\t" in cell or not headed for cell in broken):
-        return [f"Cells whose quotes join lines: {joined:,}. Check that those lines are not rows."]
+        fix = "If those lines were meant as separate rows, remove the stray quotes."
+        return [f"Cells whose quotes join lines: {joined:,}. {fix}"]
     return []
 
 # %% ../../nbs/stages/reading/053_delimited.ipynb #00c6ca79

@@ -122,7 +122,8 @@ def under_header(path: object, rows: Rows, named: Named) -> Noted:
     if not roles:
         raise InputError(
             f"{path} has no text column, or no header. Its columns are: {listed(cells, 30):.600}. "
-            "Name the right one with --text-column; without a header, give columns by number."
+            "Name the right one with --text-column, and any topics and labels with --topic-column "
+            "and --label-column. Without a header, give columns by number."
         )
     notes = []
     if by_number(named) or _under_data(rows, start):

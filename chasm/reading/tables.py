@@ -115,7 +115,7 @@ def read_workbook(
         raise
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError):
         fix = "Save it as .xlsx or CSV."
-        raise InputError(f"{path} is no workbook that chasm reads. {fix}") from None
+        raise InputError(f"{path} is not a workbook that chasm reads. {fix}") from None
     if not sheets:
         raise InputError(f"{path} is empty. It needs a header and a row for each text.")
     kept = {title: rows for title, rows in sheets.items() if find_header(rows, named)[0]} or sheets

@@ -76,7 +76,7 @@ def unrun_experiments(results: Results, elsewhere: Collection[str] = ()) -> Iter
         applies = whole or not experiment.blueprint.ranks
         if experiment.tells and applies and experiment.name not in done:
             flag = f"--experiment {experiment.name}"
-            yield f"Give chasm run this corpus and {flag}, to see {experiment.tells}."
+            yield f"Run this corpus with {flag} to see {experiment.tells}."
 
 # %% ../../nbs/stages/reports/854_first_page.ipynb #d10407da
 def sections(results: Results, elsewhere: Collection[str] = ()) -> dict[str, list[str]]:

@@ -45,7 +45,8 @@ def _tested(results: Results) -> pd.DataFrame:
 # fmt: off
 _FINDINGS = [
     Output("findings", _tested, "The papers' claims",
-           "Those that these runs can test. A claim holds if its whole 95% interval passes the "
+           "These are the papers' claims that your runs can test. "
+           "A claim holds if its whole 95% interval passes the "
            "test. The verdict speaks of other topics, and the one beside it of these. An "
            "undertrained model gives none. The intervals are not corrected for the number of "
            "claims. In the source, W is Waldis et al. (2024) and R is Reuver et al. (2021), with "
@@ -53,7 +54,7 @@ _FINDINGS = [
     Output("published", reproduction_table, "Beside the published scores",
            "A value is reproduced if it lies within 2 standard deviations (SD) of ours."),
     Output("published-order", order_table, "The published order",
-           "Whether two models come out in the same order."),
+           "Whether two models come out in the same order here as in the paper."),
 ]
 # fmt: on
 

@@ -125,10 +125,14 @@ class Design:
         return _usable(self)
 
     @cached_property
+    def near_copies(self) -> dict[str, float] | None:
+        return self.scheme.near_copies()
+
+    @cached_property
     def notes(self) -> list[str]:
         "What was merged, dropped or skipped."
         by_task = (note for name in self.asked for note in task_notes(self, name))
-        copies = near_copy_notes(shares) if (shares := self.scheme.near_copies()) else []
+        copies = near_copy_notes(self.near_copies) if self.near_copies else []
         return list(dict.fromkeys([*self.corpus.notes, *self.scheme.notes, *copies, *by_task]))
 
     @cached_property

@@ -109,6 +109,7 @@ def provenance(run: Run) -> About:
         "corpus_source": run.study.corpus if isinstance(run.study.corpus, str) else None,
         "credit": design.corpus.credit,
         "grouped_by": design.corpus.columns.get("group"),
+        "near_copies": design.near_copies,
         "card": model.card | {"depth": model.depth},
         "study": run.study.model_dump(mode="json", exclude={"corpus", "models", "out", "slurm"}),
         "recipe_settings": asdict(design.recipe),

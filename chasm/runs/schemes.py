@@ -189,8 +189,10 @@ class TopicFolds(Scheme):
         dropped = (self.texts["cross"] == UNUSED).sum(axis=1)
         if recipe.split_by_text and dropped.any():
             what = "Texts or groups" if "group" in rows else "Texts"
-            where = "under several topics left out of train or dev"
-            self.notes.append(f"{what} {where}, by fold: {listed(dropped)}.")
+            self.notes.append(
+                f"{what} that occur under several topics may not be both learnt and tested. So "
+                f"this many texts are left out of train or dev, by fold: {listed(dropped)}."
+            )
 
     def fold(self, task: Task) -> FoldedTask:
         labelled = set(task.instances["topic"])
@@ -280,7 +282,10 @@ def one_against_rest(labels: pd.Series, single: str | None) -> pd.Series:
 # %% ../../nbs/stages/runs/603_schemes.ipynb #6b8c4ca6
 def _sets(rows: pd.DataFrame, groups: np.ndarray) -> tuple[np.ndarray, list[str]]:
     if (sets := own_sets(rows["topic"], rows["set"])) is None:
-        note = "The corpus has no train and test set for every topic, so each was cut 70/10/20."
+        note = (
+            "The corpus does not have a train and a test set for every topic, so each topic was "
+            "cut 70/10/20 into train, dev and test."
+        )
         return drawn_sets(rows["topic"], rows["label"], groups), [note]
     if lost := (sets == UNUSED).sum():
         return sets, [f"Texts left out, as their set is not train, dev or test: {lost:,}."]

@@ -90,7 +90,7 @@ def open_store(folder: str | os.PathLike) -> Store:
     try:
         found = int(json.loads(marker.read_bytes())["format"])
     except OSError:
-        raise InputError(f"{folder} is no results folder. Give the --out of a run.") from None
+        raise InputError(f"{folder} is not a results folder. Give the --out of a run.") from None
     except (ValueError, KeyError, TypeError):
         fix = "If the folder holds results, delete that file and run the study again."
         raise InputError(f"{marker} is damaged, or is not chasm's. {fix}") from None

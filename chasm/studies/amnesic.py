@@ -296,15 +296,17 @@ _OUTPUTS = [
     Output("erasure", effect_table, "The effect of erasing",
            "Macro F1. The change has 95% intervals for other topics, and fixed ones for these."),
     Output("erasers", eraser_table, "Did the erasure work?",
-           "Rank is the number of directions removed. Before and after are a linear classifier's "
-           "held-out accuracy for what was erased. It should fall to that of the majority class."),
+           "“Rank” is the number of directions removed. “Before” and “after” are a linear "
+           "classifier's held-out accuracy for what was erased. It should fall to that of the "
+           "majority class."),
     Output("bins", bin_table, "The words",
-           "From and to are log odds, which rise as a word keeps to one topic. Words are counted "
-           "on the whole corpus, so the bins use the text of the test topics, though no label."),
+           "“From” and “to” are log odds, which rise as a word keeps to one topic. Words are "
+           "counted on the whole corpus, so the bins use the text of the test topics, though no "
+           "label."),
     Output("vocabulary", shift_table, "Vocabulary shift",
            "The share of one split's distinct words that the other lacks."),
     Output("erasure-seen-plot", seen_effect_figure, "Seen against unseen words",
-           "On the diagonal, both kinds lose alike."),
+           "A point on the diagonal loses as much on unseen words as on seen ones."),
     Output("erasure-seen", seen_effect_table, "Seen and unseen words", "The change in macro F1."),
     Output("erasure-classes", class_effect_table, "By class", "The change in F1."),
 ]

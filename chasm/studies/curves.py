@@ -33,6 +33,7 @@ from ..runs.runs import Run
 from ..runs.units import Unit
 from . import remedies
 from .experiment import Experiment, Output, Summary
+from .probing import models_in_words, tasks_in_words
 from ..support.errors import in_words
 from ..systems.protocol import Prediction, Statement, Trial, save_prediction
 
@@ -161,6 +162,7 @@ def trace_curves(run: Run, units: list[Unit]) -> None:
 def statements(results: Results) -> Iterator[Statement]:
     own = results.where(experiment="curves")
     yield from remedies.split_statements(own)
+    yield f"We draw learning curves of {models_in_words(own)} for {tasks_in_words(own)}", []
     if own.where(target_labels=0):
         yield ("For the curve of labels, we set aside 100 texts of each test topic, or a third if "
                "that is less, add a seeded draw of them to train, and test on the rest", [])
@@ -181,7 +183,8 @@ _OUTPUTS = [
     Output("breadth-plot", curves.breadth_figure, "More topics, or more texts?",
            f"Cross-Topic macro F1, as a mean over the draws. {_BANDS}"),
     Output("breadth", curves.breadth_table, "Topics against texts",
-           "The gain from multiplying each by the same factor, from the start of its curve. The "
+           "What is gained by multiplying the train topics, or the train texts, by the same "
+           "factor. The "
            "95% intervals are of the difference, topics less texts."),
     Output("curves", curves.curve_table, "Every point",
            "Cross-Topic macro F1, and its gain over the curve's first point, with 95% intervals: "

@@ -62,7 +62,7 @@ def of_probes(make: Callable[[Results], Any]) -> Callable[[Results], Any]:
 
 # %% ../../nbs/stages/studies/820_experiment.ipynb #70c8b401
 # fmt: off
-NOTES = Output("notes", note_table, "Notes", "What was merged, dropped or stood in for.")
+NOTES = Output("notes", note_table, "Notes", "What chasm merged, left out or replaced.")
 OVERVIEW = [
     Output("counts", label_table, "Texts", "The labelled texts of each topic."),
     Output("tasks", task_table, "Tasks", "The instances and classes of each task."),

@@ -255,7 +255,7 @@ _OUTPUTS = [
            "Macro F1 of the majority class, of a probe on the frozen model and of the tuned "
            "model. The intervals are those of the gain."),
     Output("reprobed", reprobe_table, "The probes after tuning",
-           "Change is tuned minus frozen. Erasure change is what removing topic specificity "
+           "“Change” is tuned minus frozen. “Erasure change” is what removing topic specificity "
            "then does to the tuned model's probe."),
     Output("reprobed-classes", reprobe_class_table, "By class", "The change in F1 from tuning."),
     Output("forgetting-plot", forgetting_figure, "Against the gap on stance",

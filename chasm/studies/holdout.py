@@ -117,7 +117,7 @@ _OUTPUTS = [
            "How many seeds make each error. chasm report --sentences adds the texts.",
            sentences=True),
     Output("words", mistakes.word_table, "Top words",
-           "The SVM's strongest words. Shared counts those also in the list over all topics."),
+           "The SVM's strongest words. “Shared” counts those also in the list over all topics."),
 ]
 # fmt: on
 

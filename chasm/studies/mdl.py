@@ -40,7 +40,7 @@ def notes(run: Run) -> list[str]:
     found = []
     if run.study.own_split:
         found.append(
-            "MDL codes one group of train topics from another, so it does not see your test texts."
+            "MDL uses only the train topics, so it says nothing of the test texts of your split."
         )
     for task in run.design.tasks:
         if skipped := sorted(set(range(run.study.folds)) - set(usable_folds(run, task))):
@@ -139,7 +139,7 @@ def _statements(c: Condition) -> list[Statement]:
 # fmt: off
 _TABLE = Output("compression", compression_table, "Compression, beside macro F1",
                 "A compression of 2 means that the vectors halve the cost of the labels, and 1 "
-                "that they do not help. Coded counts the labels that were paid for.", digits=2)
+                "that they do not help. “Coded” counts the labels that were paid for.", digits=2)
 EXPERIMENT = Experiment(
     "mdl", "MDL", plan, measure=measure, notes=notes, headline=[_TABLE],
     outputs=[

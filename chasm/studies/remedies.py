@@ -98,7 +98,7 @@ def _notes(run: Run, unit: Unit, prediction: Prediction) -> Iterator[str]:
     if unit.remedy == "erase" and 2 * history.get("rank", 0) > history.get("width", 0):
         yield f"{run.name}: with so many train topics, erase removes over half of the dimensions."
     if not history.get("reached_optimum", True):
-        yield f"{run.name}: probes with the remedy {unit.remedy} hit the iteration limit."
+        yield f"{run.name}: probes with {unit.remedy} were stopped before they had converged."
 
 # %% ../../nbs/stages/studies/829_remedies.ipynb #c6e46ff2
 def on_features(
@@ -131,8 +131,10 @@ def split_statements(results: Results) -> Iterator[Statement]:
 
 # fmt: off
 def statements(results: Results) -> Iterator[Statement]:
-    yield from split_statements(results.where(experiment="remedies"))
-    yield "We try five remedies, each applied alike in both setups", []
+    own = results.where(experiment="remedies")
+    yield from split_statements(own)
+    who, what = probing.models_in_words(own), probing.tasks_in_words(own)
+    yield f"We try five remedies on probes of {who} for {what}, alike in both setups", []
     yield ("Centre subtracts each topic's mean vector in its split, and coral also whitens each "
            "topic with a Ledoit-Wolf covariance", ["sun2016", "ledoit2004"])
     yield ("Prior calibrates the probe on dev, and re-estimates each test topic's class shares "
@@ -152,8 +154,8 @@ _OUTPUTS = [
     Output("remedies", gains.gain_table, "Each remedy's gain",
            "Cross-Topic macro F1, and its gain over the plain probe. Low to high is the gain's 95% "
            "interval for other topics, and fixed low to fixed high that for these. The verdict is "
-           "on these topics, with an interval that is widened for the number of tries. Saw is "
-           "what a remedy was shown of the new topics, and is never a label."),
+           "on these topics, and uses widened low to widened high, which allows for the number "
+           "of tries. “Saw” is what a remedy was shown of the new topics, and is never a label."),
     Output("remedies-setups", gains.setup_table, "Remedies by setup",
            "A gap also shrinks when In-Topic gets worse, so read the two changes apart. A test "
            f"topic with under {FEWEST_TEXTS} texts is small, and takes its split's statistics."),
@@ -161,8 +163,10 @@ _OUTPUTS = [
 EXPERIMENT = Experiment(
     "remedies", "Remedies", plan, _OUTPUTS, lambda run: try_remedies(run, plan(run)),
     statements=statements, blueprint=BLUEPRINT,
-    summary=Summary("Each remedy's gain in Cross-Topic macro F1, with its 95% intervals",
-                    gains.remedy_summary, ({"experiment": "remedies"},), gains.remedy_answer),
+    summary=Summary("Each remedy's gain in Cross-Topic macro F1, with its 95% interval for these "
+                    "topics, widened for the number of tries",
+                    gains.remedy_summary, ({"experiment": "remedies"},), gains.remedy_answer,
+                    printed=gains.brief_summary),
     tells="whether a cheap trick closes the gap of a sentence task",
     first_page=[
         Output("remedies-plot", gains.gain_figure, "Does a remedy help?",

@@ -75,7 +75,8 @@ def rival_keys(run: Run) -> list[str]:
 # %% ../../nbs/stages/studies/828_systems.ipynb #503edcef
 def statements(results: Results) -> Iterator[Statement]:
     ranked = results.where(experiment="systems")
-    yield "We rank systems by their Cross-Topic macro F1", []
+    who, what = probing.models_in_words(ranked), probing.tasks_in_words(ranked)
+    yield f"We rank {who} by their Cross-Topic macro F1 on {what}", []
     yield from scoped(ranked, probing._design_statements)
     yield "Chance is the macro F1 of guessing each of K classes at its rate, 100 / K", []
     yield "The majority class and each topic's majority class are scored fold by fold", []
@@ -87,13 +88,13 @@ def statements(results: Results) -> Iterator[Statement]:
 # %% ../../nbs/stages/studies/828_systems.ipynb #f2e1530d
 # fmt: off
 _PROMPTS = Output("prompts", diagnoses.prompt_table, "Prompts, raw and with offsets",
-                  "Macro F1. Raw takes the likeliest word. An offset is a number that is added to "
-                  "one label's score, and is fitted on dev. Shortened counts the test prompts that "
-                  "were too long, and lost examples.")
+                  "Macro F1. “Raw” takes the likeliest word. An offset is a number that is added "
+                  "to one label's score, and is fitted on dev. “Shortened” counts the test prompts "
+                  "that were too long, and lost examples.")
 _OUTPUTS = [
     Output("leaderboard-full", leaderboard.full_table, "The leaderboard, with every interval",
            "The 95% intervals are fixed_low to fixed_high for these topics, and low to high for "
-           "other topics. Behind is the difference from the leader."),
+           "other topics. “Behind” is the difference from the leader."),
     Output("system-pairs", leaderboard.pair_table, "Every pair",
            "The Cross-Topic score of a minus that of b, with paired 95% intervals. They are not "
            "corrected for the number of pairs."),
@@ -116,19 +117,20 @@ _OUTPUTS = [
 EXPERIMENT = Experiment(
     "systems", "Systems", plan, _OUTPUTS, statements=statements, blueprint=BLUEPRINT,
     summary=Summary(
-        "Systems by Cross-Topic macro F1, with 95% intervals: low to high for other topics, fixed "
-        "for these", ranking, of=({"experiment": "systems"},), answer=choice_answer,
+        "Systems by Cross-Topic macro F1. Each ± is its 95% interval, for these topics or for "
+        "others", ranking, of=({"experiment": "systems"},), answer=choice_answer,
         printed=lambda results: leaderboard.brief_table(results).reset_index()),
     headline=[_PROMPTS],
     tells="which model is best on new topics, and which cannot be told from it",
     first_page=[
         Output("leaderboard-plot", leaderboard.leaderboard_figure, "Which system is best",
-               "The lines are 95% intervals of the Cross-Topic score. Topic alone gives each text "
-               "the commonest train label of its topic, without reading it."),
+               "The lines are 95% intervals of the Cross-Topic score. “Topic alone” gives each "
+               "text the commonest train label of its topic, without reading it."),
         Output("leaderboard", leaderboard.paper_table, "The leaderboard",
-               "Macro F1. Each ± is a 95% interval for other topics. Behind is the difference "
+               "Macro F1. Each ± is a 95% interval for other topics. “Behind” is the difference "
                "from the leader, Cross-Topic. A system that may lead cannot be told from the "
-               "leader on these topics, and one that may lead elsewhere cannot on others."),
+               "leader. One that is behind here is behind on these topics, but might not be on "
+               "others."),
     ],
     opening="A system is anything that labels texts. All of these were tested on the same folds, "
             "so the difference between two is measured on the same texts.",

@@ -174,7 +174,7 @@ _SOURCES = Output("sources", of_probes(source_table), "Where the gap in accuracy
                   "many unseen words. Label shift is the % of test labels that would have to "
                   "change to match the train split. These describe the gap, and claim no cause.")
 _ALONE = Output("topic-alone", of_probes(topic_alone_table), "Macro F1, beside topic alone",
-                "Topic alone gives each text the commonest train label of its topic, without "
+                "“Topic alone” gives each text the commonest train label of its topic, without "
                 "reading it. What it gains In-Topic over chance, a model can get from knowing the "
                 "topic, and loses on a new one.")
 EXPERIMENT = Experiment(

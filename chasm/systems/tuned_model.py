@@ -55,7 +55,7 @@ def tunable(run: Run) -> "Transformer":
 
     if not isinstance(encoder := encoder_of(run), Transformer):
         raise InputError(
-            f"{run.name} cannot be tuned, as it is no transformer. Choose one that is."
+            f"{run.name} cannot be tuned, as it is not a transformer. Choose one that is."
         )
     if not has_head(encoder.checkpoint):
         cause = "transformers has no classification head for its architecture"
