@@ -176,7 +176,7 @@ def test_saving_replaces_a_classifier_and_nothing_else(kinds, tmp_path):
     [
         ({"task": "ner"}, "ner is a token task"),
         ({"model": ["svm", "glove"]}, "has one model"),
-        ({"model": "svm", "remedy": "centre"}, "A remedy is for a probe"),
+        ({"model": "svm", "remedy": "centre"}, "takes no remedy"),
         ({"remedy": "center"}, "Did you mean 'centre'"),
         ({"test_topic": "bees"}, "fit does not take test_topic"),
         ({"dev_topic": "beez"}, "Did you mean 'bees'"),
