@@ -838,6 +838,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                              'chasm/outputs/answer.py')},
             'chasm.outputs.cautions': { 'chasm.outputs.cautions._flags': ( 'stages/outputs/cautions.html#_flags',
                                                                            'chasm/outputs/cautions.py'),
+                                        'chasm.outputs.cautions._how': ('stages/outputs/cautions.html#_how', 'chasm/outputs/cautions.py'),
                                         'chasm.outputs.cautions._mending': ( 'stages/outputs/cautions.html#_mending',
                                                                              'chasm/outputs/cautions.py'),
                                         'chasm.outputs.cautions.chance_notes': ( 'stages/outputs/cautions.html#chance_notes',

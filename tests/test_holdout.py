@@ -53,6 +53,12 @@ def test_the_svm_equals_a_plain_pipeline(tmp_path):
     check_against_plain(tmp_path, noisy_table())
 
 
+def test_a_warning_says_that_its_score_is_of_a_held_out_topic(tmp_path, caplog):
+    table = noisy_table()
+    svm(tmp_path, table.assign(label=np.random.default_rng(0).permutation(table["label"])))
+    assert "SVM on Stance, with one topic held out: no better than chance" in caplog.text
+
+
 def test_the_svm_equals_a_plain_pipeline_on_tweeteval(shared, tmp_path, monkeypatch):
     monkeypatch.setenv("CHASM_DATA", str(shared / "data"))
     svm(tmp_path, "tweeteval", recipe="released")

@@ -10,6 +10,7 @@ from toy import hashed_words, toy_table
 
 import chasm
 from chasm.outputs import comparisons, gaps, overview
+from chasm.outputs.names import marks_if_any
 from chasm.results.conditions import open_results
 from chasm.studies import transfer
 
@@ -109,6 +110,12 @@ def check_legible(figure):
         boxes = [label.get_window_extent() for label in ax.get_yticklabels() if label.get_text()]
         assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
         assert all(box.x0 >= 0 for box in boxes) and ax.get_window_extent().height > 30
+
+
+def test_an_unused_mark_leaves_a_table_with_two_rows_of_headers():
+    columns = [("undertrained", ""), ("pos", "in"), ("dep", "in")]
+    table = pd.DataFrame([[False, 1.0, 2.0]], columns=pd.MultiIndex.from_tuples(columns))
+    assert marks_if_any(table).columns.tolist() == columns[1:]
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

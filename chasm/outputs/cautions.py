@@ -106,14 +106,20 @@ def plain_scores(results: Results) -> Results:
     return Results([c for c in own if c.complete and c.predicts]).deepest()
 
 
+def _how(c: Condition) -> str:
+    "What tells the score from that of the same model's probe, or of its row on a leaderboard."
+    tuned = ", after tuning" if c["encoder"] == "tuned" else ""
+    return tuned + (", with one topic held out" if c["experiment"] == "holdout" else "")
+
+
 def chance_notes(results: Results) -> Iterator[str]:
     found = defaultdict(list)
     for c in plain_scores(results):
         if setups := [name for setup, name in SETUP_NAMES.items() if setup in c.at_chance]:
             level = c.tallies[c.at_chance[0]].chance()[position("macro_f1")]
-            found[c["encoder"] == "tuned", in_words(setups), f"{level:.1f}"].append(c)
-    for (tuned, where, level), own in found.items():
-        who = rows_in_words(own) + (", after tuning" if tuned else "")
+            found[_how(c), in_words(setups), f"{level:.1f}"].append(c)
+    for (how, where, level), own in found.items():
+        who = rows_in_words(own) + how
         yield f"{who}: no better than chance {where}. A blind guess gets a macro F1 of {level}."
 
 # %% ../../nbs/stages/outputs/808_cautions.ipynb #a2d8c3cd

@@ -108,7 +108,7 @@ def with_short_names(table: pd.DataFrame) -> pd.DataFrame:
 def marks_if_any(table: pd.DataFrame) -> pd.DataFrame:
     "Less the column `undertrained`, if no row is."
     if "undertrained" in table and not table["undertrained"].to_numpy(bool).any():
-        return table.drop(columns="undertrained")
+        return table.loc[:, table.columns.get_level_values(0) != "undertrained"]
     return table
 
 
