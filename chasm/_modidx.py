@@ -1511,6 +1511,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                   'chasm/reports/writing.py'),
                                        'chasm.reports.writing._stem': ('stages/reports/writing.html#_stem', 'chasm/reports/writing.py'),
                                        'chasm.reports.writing._tested': ('stages/reports/writing.html#_tested', 'chasm/reports/writing.py'),
+                                       'chasm.reports.writing._title_of_part': ( 'stages/reports/writing.html#_title_of_part',
+                                                                                 'chasm/reports/writing.py'),
                                        'chasm.reports.writing.contents': ( 'stages/reports/writing.html#contents',
                                                                            'chasm/reports/writing.py'),
                                        'chasm.reports.writing.groups': ('stages/reports/writing.html#groups', 'chasm/reports/writing.py'),

@@ -8,12 +8,13 @@ from sklearn.metrics import confusion_matrix, f1_score, precision_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from tiny import save_tiny
-from toy import NOUNS, noisy_table
+from toy import NOUNS, hashed_words, noisy_table
 
 import chasm
 from chasm.classifiers import tuning
 from chasm.data.catalogue import load_corpus
 from chasm.outputs import held_out, mistakes
+from chasm.reports.writing import contents, groups
 from chasm.results.conditions import open_results
 from chasm.systems import baselines
 
@@ -57,6 +58,14 @@ def test_a_warning_says_that_its_score_is_of_a_held_out_topic(tmp_path, caplog):
     table = noisy_table()
     svm(tmp_path, table.assign(label=np.random.default_rng(0).permutation(table["label"])))
     assert "SVM on Stance, with one topic held out: no better than chance" in caplog.text
+
+
+def test_its_recipe_is_not_compared_with_that_of_the_probes(tmp_path):
+    svm(tmp_path, noisy_table())
+    probes = {"model": hashed_words, "task": "stance", "seed": 0, "out": tmp_path}
+    for recipe, tables in {"converged": 0, "standard": 1}.items():
+        chasm.run(noisy_table(), recipe=recipe, **probes)
+        assert len(list(groups(open_results(tmp_path), contents()["probing"], "recipe"))) == tables
 
 
 def test_the_svm_equals_a_plain_pipeline_on_tweeteval(shared, tmp_path, monkeypatch):

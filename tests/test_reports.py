@@ -124,7 +124,7 @@ def test_the_site_has_every_page_no_broken_link_and_names_as_text(reported):
             assert (site / link).exists(), link
         assert "<b>x" not in page and "<i>{" not in page and 'class="math' not in page
         assert not re.search(r'(src="|stylesheet" href=")http', page)
-        assert re.search(r"{{< env HOME >}}, (standard|converged)</h2>", html.unescape(page))
+        assert re.search(r"{{< env HOME >}}, (standard|converged) recipe</h2>", html.unescape(page))
     shown = html.unescape((site / "probing.html").read_text(encoding="utf-8"))
     assert all(f">{name}</td>" in shown for name in [*AWKWARD, *LABELS.values()])
 

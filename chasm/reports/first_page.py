@@ -38,7 +38,8 @@ def _task_in_words(c: Condition) -> str:
 def introduction(results: Results) -> Iterator[str]:
     tasks = {c["task"]: c for c in sorted(results, key=lambda c: task_order(c["task"]))}
     models = {c["model"] for c in results}
-    names = listed(sorted(model_name(model, models) for model in models))
+    short = sorted(model_name(model, models) for model in models)
+    names = in_words(short) if len(short) <= 12 else listed(short)
     topics = counted(max(c.instances["topic"].nunique() for c in tasks.values()), "topic")
     opening = f"This report asks how {names} would do on a new topic."
     corpus = f"The corpus, {results.conditions[0]['corpus']}, has {topics}."

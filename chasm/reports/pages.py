@@ -71,9 +71,11 @@ def figure_blocks(output: Output, stem: str, inches: float) -> list[str]:
 # %% ../../nbs/stages/reports/853_pages.ipynb #eaffcb98
 STYLE = """
 .scrolls { max-height: 36rem; overflow: auto; margin-bottom: 1.5rem; }
-.scrolls {  /* a shadow on the right while there is more to scroll to */
+.scrolls {  /* a shadow on the right, or below, while there is more to scroll to */
   background: linear-gradient(to left, white 40%, transparent) right / 40px 100% no-repeat local,
-    linear-gradient(to left, #0004, transparent) right / 14px 100% no-repeat;
+    linear-gradient(to top, white 40%, transparent) bottom / 100% 40px no-repeat local,
+    linear-gradient(to left, #0004, transparent) right / 14px 100% no-repeat,
+    linear-gradient(to top, #0004, transparent) bottom / 100% 14px no-repeat;
 }
 .scrolls table { width: auto; font-size: 0.85rem; margin: 0; --bs-table-bg: transparent; }
 .scrolls th { position: sticky; top: 0; background: white; padding: 0.15rem 0.5rem; }

@@ -95,7 +95,8 @@ def groups(results: Results, page: Page, spans: str = "") -> Iterator[tuple[list
     names = [name for name in ("corpus", "recipe") if name != spans]
     for values in sorted({tuple(c[n] for n in names) for c in results}, key=_soundest_first):
         own = results.where(**dict(zip(names, values, strict=True)))
-        if has_scores(own, page.experiment) and (not spans or own.varies(spans)):
+        shown = own.where(experiment=page.experiment) if page.experiment else own
+        if has_scores(own, page.experiment) and (not spans or shown.varies(spans)):
             yield [v for n, v in zip(names, values, strict=True) if results.varies(n)], own
 
 
@@ -157,6 +158,13 @@ def _opening(name: str, results: Results, every: Results, level: int) -> list[st
     return [pages.bullets(notes)] if notes else []
 
 
+def _title_of_part(own: Results, every: Results, spans: str) -> str:
+    first = own.conditions[0]
+    words = {"corpus": first["corpus"], "recipe": f"{first['recipe']} recipe"}
+    parts = [word for name, word in words.items() if name != spans and every.varies(name)]
+    return ", ".join([*parts, f"each {spans}"] if spans else parts)
+
+
 def _page(name: str, results: Results, folder: Path, sentences: bool) -> Iterator[str]:
     page = contents()[name]
     for spans in dict.fromkeys(output.spans for output in page.outputs):
@@ -166,7 +174,7 @@ def _page(name: str, results: Results, folder: Path, sentences: bool) -> Iterato
                 if more := _blocks_or_cause(output, names, own, folder, sentences):
                     blocks += [pages.heading(3 if names else 2, output.title), *more]
             if blocks and names:
-                yield pages.heading(2, ", ".join([*names, f"each {spans}"] if spans else names))
+                yield pages.heading(2, _title_of_part(own, results, spans))
             yield from blocks
 
 # %% ../../nbs/stages/reports/855_writing.ipynb #ef0e81b1
@@ -196,6 +204,12 @@ def _methods(results: Results, folder: Path) -> Iterator[str]:
     yield from (pages.paragraph(methods.as_plain(each)) for each in found)
 
 # %% ../../nbs/stages/reports/855_writing.ipynb #cd90aa70
+_RECIPES = (
+    "A recipe is a set of rules for training and scoring. These results use more than one, and "
+    "their scores cannot be mixed, so each has its own part of every page."
+)
+
+
 def _build(store: Store, folder: Path, sentences: bool) -> dict[str, tuple[str, list[str]]]:
     "Write every file into `folder`, and return each page's title and blocks."
     results, made = open_results(store.folder), {}
@@ -207,6 +221,8 @@ def _build(store: Store, folder: Path, sentences: bool) -> dict[str, tuple[str, 
             if made[name] and page.opening:
                 made[name].insert(0, pages.paragraph(page.opening))
             bar.update()
+    if made["index"] and results.varies("recipe"):
+        made["index"].insert(0, pages.paragraph(_RECIPES))
     nothing = [pages.paragraph("Nothing in this folder has a score yet.")]
     made["index"] = [*_missing(store, results), *(made["index"] or nothing)]
     made["setting"] = [*_methods(results, folder), *made["setting"]] if made["setting"] else []

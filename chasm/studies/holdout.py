@@ -138,7 +138,7 @@ EXPERIMENT = Experiment(
     statements=lambda _: [
         ("We hold out each topic in turn, and average macro F1 over the topics", ["reuver2021"])],
     opening="Each topic is left out of training in turn, and is then tested alone, as in Reuver "
-            "et al. (2021). The SVM is a linear classifier on word counts. A gold class is the "
+            "et al. (2021). The SVM is a linear classifier on weighted words. A gold class is the "
             "label that the corpus gives.",
 )
 # fmt: on
