@@ -145,10 +145,10 @@ def in_topic(groups: np.ndarray, cross: np.ndarray) -> np.ndarray:
     sizes = np.bincount(groups)
     roles = np.full((len(cross), len(sizes)), UNUSED, np.int8)
     tests = cut(rng.permutation(len(sizes)), sizes, (cross == TEST).sum(axis=1))
-    for role, twin, test in zip(roles, cross, tests, strict=True):
+    for role, other, test in zip(roles, cross, tests, strict=True):
         role[test] = TEST
         rest = rng.permutation(np.flatnonzero(role != TEST))
-        dev, train = cut(rest, sizes, [(twin == DEV).sum(), (twin == TRAIN).sum()])
+        dev, train = cut(rest, sizes, [(other == DEV).sum(), (other == TRAIN).sum()])
         role[dev], role[train] = DEV, TRAIN
     return roles[:, groups]
 
@@ -166,13 +166,13 @@ def draw_folds(
 
 # %% ../../nbs/stages/data/111_folds.ipynb #7f82f473
 def match_sizes(folds: Folds) -> Folds:
-    "Subsample train and dev to the smaller twin's size."
+    "Subsample train and dev to their size in the smaller setup."
     rng = np.random.default_rng(0)
     matched = {setup: roles.copy() for setup, roles in folds.items()}
-    for twins in zip(*matched.values(), strict=True):
+    for both in zip(*matched.values(), strict=True):
         for split in (TRAIN, DEV):
-            size = min((role == split).sum() for role in twins)
-            for role in twins:
+            size = min((role == split).sum() for role in both)
+            for role in both:
                 role[rng.permutation(np.flatnonzero(role == split))[size:]] = UNUSED
     return matched
 

@@ -37,10 +37,10 @@ def sets_in(names: Collection[str]) -> dict[str, re.Match]:
     kinds = defaultdict(set)
     for each in found:
         kinds[_around(each)].add((SET_NAMES | CONLL_SETS)[each[1].casefold()])
-    twins = {each.string: each for each in found if len(kinds[_around(each)]) > 1}
+    siblings = {each.string: each for each in found if len(kinds[_around(each)]) > 1}
     words = {each.string: each for each in found if _whole_word(each)}
-    if twins or len(words) == len(names) > 1:
-        return words | twins
+    if siblings or len(words) == len(names) > 1:
+        return words | siblings
     return {name: each for name, each in words.items() if each[0] == name}
 
 # %% ../../nbs/stages/data/101_places.ipynb #64572829

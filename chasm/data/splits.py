@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['CYCLE', 'EVERY_SETUP', 'IN_FIGURES', 'FIX', 'own_sets', 'drawn_sets', 'leave_one_out', 'named_roles', 'read_times',
-           'years_of', 'timed_roles', 'with_dev', 'twin_folds']
+           'years_of', 'timed_roles', 'with_dev', 'matched_folds']
 
 # %% ../../nbs/stages/data/112_splits.ipynb #22309910
 from collections.abc import Mapping, Sequence
@@ -127,7 +127,9 @@ def with_dev(roles: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.where((roles == TRAIN) & np.isin(groups, drawn), DEV, roles).astype(np.int8)
 
 # %% ../../nbs/stages/data/112_splits.ipynb #8f580b1d
-def twin_folds(roles: np.ndarray, groups: np.ndarray, repeats: np.ndarray, n_folds: int) -> Folds:
+def matched_folds(
+    roles: np.ndarray, groups: np.ndarray, repeats: np.ndarray, n_folds: int
+) -> Folds:
     "Both setups of one fixed split."
     rng, n_groups = np.random.default_rng(0), groups.max() + 1
     (fixed,) = keep_apart(roles[None], groups, repeats)

@@ -46,7 +46,7 @@ def topic_groups(topics: np.ndarray) -> np.ndarray:
 def streams(
     inside: np.ndarray, cross: np.ndarray, topics: np.ndarray, seed: int
 ) -> dict[str, Stream]:
-    "From the twin train splits of one fold, a stream for each setup."
+    "From the two train splits of one fold, a stream for each setup."
     rng = np.random.default_rng([seed, 3])
     in_a = topic_groups(topics[cross])
     a, b, mixed = (rng.permutation(each) for each in (cross[in_a], cross[~in_a], inside))

@@ -32,7 +32,7 @@ from chasm.data.tasks import (
 )
 from ..probes.recipes import RECIPES, Recipe, Schedule, waldis_schedule
 from ..reading.roles import candidates
-from .schemes import FoldedTask, Scheme, twin_scheme
+from .schemes import FoldedTask, Scheme, gap_scheme
 from .settings import TASKS, NamedTable, Study
 from .store import Store
 from ..support.disk import digest
@@ -50,7 +50,7 @@ def corpus_of(study: Study) -> Corpus:
 class Blueprint:
     "What an experiment settles before any model is opened."
 
-    scheme: Callable[[Study, Corpus, Recipe], Scheme] = twin_scheme
+    scheme: Callable[[Study, Corpus, Recipe], Scheme] = gap_scheme
     system: str = "pretrained"  # what a plain --model stands for
     recipe: Mapping[str, Any] = field(default_factory=dict)  # switches that it sets in any recipe
     schedule: Callable[..., Schedule] = waldis_schedule  # of tuning
@@ -65,7 +65,7 @@ USUAL = Blueprint()
 # %% ../../nbs/stages/runs/604_design.ipynb #7c762543
 def recipe_of(study: Study, blueprint: Blueprint, corpus: Corpus) -> Recipe:
     recipe = replace(RECIPES[study.recipe], **blueprint.recipe)
-    if blueprint.scheme is twin_scheme and (study.own_split or "group" in corpus.rows):
+    if blueprint.scheme is gap_scheme and (study.own_split or "group" in corpus.rows):
         return replace(recipe, split_by_text=True)
     return recipe
 

@@ -184,8 +184,7 @@ _OUTPUTS = [
            f"Cross-Topic macro F1, as a mean over the draws. {_BANDS}"),
     Output("breadth", curves.breadth_table, "Topics against texts",
            "What is gained by multiplying the train topics, or the train texts, by the same "
-           "factor. The "
-           "95% intervals are of the difference, topics less texts."),
+           "factor. The 95% intervals are of the difference, topics less texts."),
     Output("curves", curves.curve_table, "Every point",
            "Cross-Topic macro F1, and its gain over the curve's first point, with 95% intervals: "
            "low to high for other topics, and fixed for these. The curve of labels has fewer test "

@@ -36,7 +36,7 @@ from ..probes.erasers import assessed, fit_inlp
 from ..results.conditions import Condition, Results, change_rows, overall, partner_of, plain_of
 from ..runs.design import Blueprint
 from ..runs.runs import Run
-from ..runs.schemes import SharedFolds, check_labels, twin_scheme
+from ..runs.schemes import SharedFolds, check_labels, gap_scheme
 from ..runs.units import Unit
 from ..scoring.intervals import BOUNDS
 from . import amnesic
@@ -47,7 +47,7 @@ from ..systems.protocol import Statement, Trial, train
 from ..systems.tuned_model import schedule_of, tunable, tune_each
 
 # %% ../../nbs/stages/studies/826_finetune.ipynb #59556926
-BLUEPRINT = Blueprint(partial(twin_scheme, usual=SharedFolds), recipe={"split_by_text": True})
+BLUEPRINT = Blueprint(partial(gap_scheme, usual=SharedFolds), recipe={"split_by_text": True})
 
 
 def tuned_units(run: Run) -> list[Unit]:
