@@ -101,6 +101,7 @@ def test_a_notebook_that_stops_early_is_a_failure(
     "flags, message",
     [
         ("--model no/such/model", "Unknown model 'no/such/model'"),
+        ("--model MiniLM", "Tables shorten names, so give the whole id"),
         ("--model glove:missing.txt", "no file 'missing.txt'"),
         ("--task poss", "Did you mean 'pos'"),
         ("--layer 3", "no layer 3"),

@@ -449,7 +449,9 @@ def test_the_pair_column_is_read_while_topics_are_held_out(tmp_path):
     assert chasm.run(table, pair_column="claim", **settings)["cross"].item() == 100
     assert chasm.run(table, **settings)["cross"].item() < 60
     table.loc[4, "claim"] = " "
-    with pytest.raises(InputError, match=r"nothing in the pair column \(1\), such as 't4'"):
+    with pytest.raises(
+        InputError, match=r"nothing in the pair column \(1\). The first begins 't4'"
+    ):
         chasm.run(table, pair_column="claim", **settings)
 
 

@@ -26,11 +26,12 @@ def _hazards(rows: pd.DataFrame) -> Iterator[str]:
     if shared := (rows.groupby("text")["topic"].nunique() > 1).sum():
         yield f"Texts that occur under more than one topic: {shared:,}."
     if repeats := rows.duplicated(["text", "topic"]).sum():
-        yield f"Rows that repeat a text within its topic: {repeats:,}."
+        yield f"Rows that repeat a text within its topic, exactly or nearly: {repeats:,}."
     sizes = rows["topic"].value_counts()
     if len(tiny := sizes[sizes < TINY]):
         yield f"Tiny topics, with under {TINY} texts: {listed(tiny.index)}."
-    shares = rows.groupby("label")["topic"].value_counts(normalize=True)
+    common = rows[rows.groupby("label")["label"].transform("size") > 5]  # others are dropped
+    shares = common.groupby("label")["topic"].value_counts(normalize=True)
     if len(bound := shares[shares >= 0.9]) and len(sizes) > 1:
         pairs = (f"{label} in {topic}" for label, topic in bound.index)
         yield f"Labels with 90% or more of their texts in one topic: {listed(pairs)}."

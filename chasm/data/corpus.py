@@ -87,17 +87,17 @@ def merge_spellings(names: pd.Series) -> tuple[pd.Series, list[str]]:
 def _row_notes(name: str, rows: pd.DataFrame) -> list[str]:
     if len(loose := rows.loc[rows["topic"].isna(), "text"]):
         raise InputError(
-            f"{name} has texts with no topic ({len(loose):,}), such as {loose.iloc[0][:60]!r}. "
-            "Give them a topic or remove them."
+            f"{name} has texts with no topic ({len(loose):,}). The first begins "
+            f"{loose.iloc[0][:60]!r}. Give them a topic or remove them."
         )
     if "pair" in rows and len(alone := rows["text"][rows["pair"].fillna("").str.strip() == ""]):
         raise InputError(
-            f"{name} has texts with nothing in the pair column ({len(alone):,}), such as "
+            f"{name} has texts with nothing in the pair column ({len(alone):,}). The first begins "
             f"{alone.iloc[0][:60]!r}. Fill it in or remove them."
         )
     notes = []
     if 0 < (unlabelled := rows["label"].isna().sum()) < len(rows):
-        notes.append(f"Rows with no label, used for token tasks but not stance: {unlabelled:,}.")
+        notes.append(f"Rows with no label, which only tasks on words can use: {unlabelled:,}.")
     for column in ("topic", "label"):
         names = set(rows[column].dropna())
         if twins := sorted((n, n + end) for n in names for end in (".0", ".") if n + end in names):

@@ -59,10 +59,13 @@ def _hub_revision(name: str) -> str:
         fix = f"Ask for access at https://huggingface.co/{repository}, then: hf auth login"
         raise InputError(f"{name} is gated. {fix}") from None
     except (OSError, ValueError) as error:
+        fix = "Check the id, the revision and the connection. For a private model: hf auth login"
+        if "/" not in repository:
+            whole = "sentence-transformers/all-MiniLM-L6-v2"
+            fix = f"Tables shorten names, so give the whole id, as in {whole} for MiniLM. {fix}"
         raise InputError(
             f"Unknown model {name!r}: it is not a folder, and the Hugging Face Hub did not serve "
-            f"it ({type(error).__name__}). Check the id, the revision and the connection. "
-            "For a private model: hf auth login"
+            f"it ({type(error).__name__}). {fix}"
         ) from None
     return Path(config).parent.name
 

@@ -72,8 +72,10 @@ def remedy_notes(remedy: str, topics: np.ndarray) -> list[str]:
             f"The remedy {remedy} needs {FEWEST_TEXTS} texts or more at once, and got "
             f"{len(topics)}. Give more, or fit a classifier without it."
         )
-    cause = f"Texts in topics with under {FEWEST_TEXTS}, for which {remedy} uses all the texts"
-    return [f"{cause}: {small:,}."]
+    return [
+        f"Texts whose topic has under {FEWEST_TEXTS} texts: {small:,}. For those, {remedy} takes "
+        "the statistics of all the texts together."
+    ]
 
 # %% ../../nbs/stages/kept/873_classifier.ipynb #bd87d0e2
 def with_labels(new: NewTexts, classes: list[str], probabilities: np.ndarray) -> pd.DataFrame:

@@ -124,7 +124,8 @@ def _with_text(name: str, roles: pd.DataFrame, wanted: Wanted) -> tuple[pd.DataF
     for role in wanted.roles:
         if len(alone := kept["text"][~filled[role][kept.index].to_numpy(bool)]):
             cause = (
-                f"{name} has texts with no {role} ({len(alone):,}), such as {alone.iloc[0][:60]!r}."
+                f"{name} has texts with no {role} ({len(alone):,}). The first begins "
+                f"{alone.iloc[0][:60]!r}."
             )
             raise InputError(f"{cause} {wanted.roles[role]} Fill it in or remove them.")
     if "topic" in kept and len(kept):

@@ -92,9 +92,9 @@ def board_answer(systems: pd.DataFrame, chance: float) -> Answer:
 
 # %% ../../nbs/stages/outputs/812_choice.ipynb #980d1ae7
 def full_name(board: Results) -> str:
-    "Empty if the tables show it, or if the leader is no model from the Hub or a folder."
-    shown, leader = next(pair for pair in named_entries(board) if pair[1].condition)
-    if "/" not in leader.name or leader.name == shown or leader.kind == "predictions":
+    "Empty if the leader is not the SVM, or a model from the Hub or a folder."
+    leader = next(entry for _, entry in named_entries(board) if entry.condition)
+    if leader.kind == "predictions" or ("/" not in leader.name and leader.name != "svm"):
         return ""
     return f" To use it in chasm fit or another run, give --model {shlex.quote(leader.name)}"
 
@@ -109,6 +109,8 @@ def choice_answer(results: Results) -> Answer:
         own = board_answer(systems, chance)
         if not systems["at_chance"].iloc[0]:
             own.found[0] += full_name(board)
+            keep = f"Keep {systems.index[0]}, unless another system or a remedy passes its score."
+            own.advice.insert(0, keep)
         for part, texts in vars(own).items():
             getattr(whole, part).extend(f"[{title}] {text}" if title else text for text in texts)
     return whole

@@ -171,7 +171,7 @@ def _advice(rows: Sequence[Row]) -> str:
     if best["needs"] == "texts":
         text += f" It needs each text's topic, and {FEWEST_TEXTS} or more texts of a topic at once."
     if len(helped) > 1:
-        text += f" Of the {len(helped)} that helped, its gain is the surest."
+        text += f" Of the {len(helped)} that helped, its interval starts highest."
     return text
 
 # %% ../../nbs/stages/outputs/815_gains.ipynb #22b9f30d

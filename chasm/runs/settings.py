@@ -332,6 +332,8 @@ def _checked(name: str, value: Any) -> Any:
     others = {"corpus": "a table", "models": "a function", "tasks": "{name: table}"}
     if name not in others or isinstance(value, NamedTable):
         return value
+    if name == "models" and isinstance(value, str) and value.lower() == "svm":
+        return value if Path(value).is_dir() else "svm"  # tables write it in capitals
     if isinstance(value, str | Path):
         return str(value).lower() if name == "tasks" and str(value).lower() in TASKS else str(value)
     if (name == "models" and callable(value)) or (name == "corpus" and _is_table(value)):

@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..outputs import gains
+from ..outputs.names import SETUP_NAMES
 from ..probes.linear import Problem
 from ..probes.remedies import FEWEST_TEXTS, REMEDIES, fit_remedied, in_small_topics
 from ..results.conditions import Results
@@ -57,7 +58,9 @@ BLUEPRINT = Blueprint(ranks=True, settle=settle)
 # %% ../../nbs/stages/studies/829_remedies.ipynb #2a1fd2e8
 def check_run(run: Run) -> None:
     if not isinstance(run.system(run.kind), Probe):
-        fix = "Give --model MODEL or pair:MODEL, and rank this one with --experiment systems alone."
+        fix = (
+            "Give --model MODEL or pair:MODEL. Other systems are only ranked, or kept as they are."
+        )
         raise InputError(f"remedies and curves need a frozen encoder, unlike {run.name}. {fix}")
     for task in run.design.tasks:
         if not run.design.folded(task).task.whole:
@@ -90,10 +93,12 @@ def with_remedy(remedy: str, trial: Trial) -> Prediction:
 def _notes(run: Run, unit: Unit, prediction: Prediction) -> Iterator[str]:
     history = prediction.details["history"]
     if prediction.details["in_small_topics"]:
+        setup = SETUP_NAMES[unit.setup]
         own = in_words(name for name, needs in REMEDIES.items() if needs == "texts")
         yield (
-            f"Some topics have under {FEWEST_TEXTS} texts in a test split. For {own}, they take "
-            "the statistics of the whole split. The table of remedies by setup counts their texts."
+            f"{setup}, some topics have under {FEWEST_TEXTS} texts in a test split. For {own}, "
+            "they take the statistics of the whole split. The table of remedies by setup counts "
+            "their texts."
         )
     if unit.remedy == "erase" and 2 * history.get("rank", 0) > history.get("width", 0):
         yield f"{run.name}: with so many train topics, erase removes over half of the dimensions."

@@ -106,9 +106,10 @@ _OUTPUTS = [
     Output("system-confusion", diagnoses.confusion_table, "Confusion, in numbers",
            "% of the gold class."),
     Output("confident-errors", diagnoses.confident_error_table, "The most confident errors",
-           "Cross-Topic. Confidence is the % that a system gave its wrong answer, as a mean over "
-           "seeds, and is blank if it gives no probabilities. chasm report --sentences adds the "
-           "texts.", sentences=True),
+           "Cross-Topic. “Confidence” is the % that a system gave its wrong answer, as a mean over "
+           "seeds, and is blank if it gives no probabilities. “Row” counts from 0 and skips empty "
+           "texts, so it need not be a line of your file. chasm report --sentences adds the texts.",
+           sentences=True),
 ]
 # fmt: on
 
@@ -128,9 +129,9 @@ EXPERIMENT = Experiment(
                "text the commonest train label of its topic, without reading it."),
         Output("leaderboard", leaderboard.paper_table, "The leaderboard",
                "Macro F1. Each ± is a 95% interval for other topics. “Behind” is the difference "
-               "from the leader, Cross-Topic. A system that may lead cannot be told from the "
-               "leader. One that is behind here is behind on these topics, but might not be on "
-               "others."),
+               "from the leader, Cross-Topic. In the notes, “may lead” cannot be told from the "
+               "leader, “behind here” is behind on these topics but might not be on others, and "
+               "“behind” should be behind on others too."),
     ],
     opening="A system is anything that labels texts. All of these were tested on the same folds, "
             "so the difference between two is measured on the same texts.",
