@@ -4,7 +4,10 @@
 - {corpus: argkp, experiment: systems}
 - {corpus: perspectrum, experiment: systems}
 - {corpus: tweeteval, experiment: systems}
-- &prompted {corpus: argkp, experiment: systems, model: "prompt:google/flan-t5-small"}
+- &prompted
+  corpus: argkp
+  experiment: systems
+  models: ["prompt:google/flan-t5-small", "prompt:google/flan-t5-base"]
 - {<<: *prompted, corpus: perspectrum}
 - {<<: *prompted, corpus: tweeteval}
 - &tuned
