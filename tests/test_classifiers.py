@@ -215,7 +215,7 @@ def test_a_remedy_with_too_few_texts(kinds, caplog):
     with pytest.raises(chasm.InputError, match="needs 20 texts or more"):
         centred.predict(NEW[:3])
     assert centred.predict(NEW[:30])["predicted"].notna().all()
-    assert "uses all the texts: 30" in caplog.text
+    assert "has under 20 texts: 30" in caplog.text
 
 
 AWKWARD = pd.DataFrame(
