@@ -6,11 +6,12 @@ export PATH := $(BIN):$(PATH)
 # Packages are installed uncompiled. Without a cache, every process would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-long test-oldest test-wheel test-slurm lint docs results lab export bench
+.PHONY: demo test test-slow test-long test-oldest test-wheel test-slurm lint docs results reproduce \
+	lab export bench
 
 demo: .venv/.package
 	-@$(MAKE) --silent .venv/bin/quarto
-	"$(BIN)/chasm" run --recipe converged
+	"$(BIN)/chasm" run
 	"$(BIN)/chasm" report results
 
 # Two workers with one thread each, so that they do not compete for the cores.
@@ -73,6 +74,11 @@ docs: .venv/.tools .venv/bin/quarto
 results: .venv/.package
 	"$(BIN)/chasm" run --config studies/site.yml --out results/site-study
 	"$(BIN)/python" scripts/keep_scores.py results/site-study
+
+# Needs the UKP corpus with its sentences in CHASM_DATA. Takes hours, and goes on where it stopped.
+reproduce: .venv/.package
+	"$(BIN)/chasm" run --config studies/ukp.yml --out results/ukp
+	"$(BIN)/python" scripts/keep_ukp_scores.py results/ukp
 
 lab: .venv/.tools
 	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable '.[lab]'

@@ -28,10 +28,22 @@ def hardware() -> str:
 
 
 def main(asked: list[str]) -> None:
-    from benchmarks import busy, closing, prompting, rows, runtimes, scale, tunings
+    from benchmarks import (
+        architectures,
+        busy,
+        closing,
+        first_run,
+        learning,
+        prompting,
+        rows,
+        runtimes,
+        scale,
+        tunings,
+    )
 
     frozen = [rows.default, rows.cold, rows.explanations, rows.probes, rows.encoding, rows.layers]
-    systems = [tunings.tuning, tunings.lora, prompting.prompting]
+    frozen += [first_run.first, architectures.architectures]
+    systems = [tunings.tuning, tunings.lora, learning.learning, prompting.prompting]
     systems += [closing.ranking, closing.closing, closing.labelling]
     limits = [runtimes.onnx, busy.busy, scale.topics, scale.large, scale.plan]
     groups = {each.__name__: each for each in [*frozen, *systems, *limits]}

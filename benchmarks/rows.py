@@ -61,11 +61,13 @@ class Bench:
 
     def run(self, out: str, **settings: Any) -> Run:
         common = {"out": self.folder / out, "pipeline": self.pipeline, "device": "cpu"}
+        common["recipe"] = "standard"  # whose probe is the compiled one
         create_store(self.folder / out)
         return Run(Design(make_study(common | settings)), BERT)
 
     def command(self, name: str, *flags: object, cache: Path | None = None) -> tuple[float, float]:
         common = ["--out", self.folder / name, "--pipeline", self.pipeline, "--device", "cpu"]
+        common += ["--recipe", "standard"] if flags else []  # with none, it is the default study
         return command("run", *common, *flags, cache=cache or self.folder / f"{name}-cache")
 
 

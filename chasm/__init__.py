@@ -4,11 +4,8 @@ The names listed here are the public interface. The subpackages may change in an
 """
 
 import os
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
-
-from .support.moved import MovedModules
 
 __version__ = "0.1.0"
 __all__ = [
@@ -57,7 +54,6 @@ _HOMES = {
 # OpenMP reads this when it is loaded. Its threads otherwise spin while they wait for one another,
 # which makes PyTorch many times slower as soon as other work takes a core.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:

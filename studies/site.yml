@@ -14,8 +14,6 @@
   corpus: argkp
   experiment: systems
   models: ["tune:google/bert_uncased_L-2_H-128_A-2", "lora:google/bert_uncased_L-2_H-128_A-2"]
-  epochs: 3
-  learning_rate: 3e-4
   seed: 0
 - {<<: *tuned, corpus: perspectrum}
 - {<<: *tuned, corpus: tweeteval}
@@ -26,7 +24,7 @@
 - {<<: *closing, corpus: tweeteval}
 
 # How large the gap is. A task has 10,000 instances at most, to save time.
-- &probed {corpus: argkp, recipe: converged, max_instances: 10000}
+- &probed {corpus: argkp, max_instances: 10000}
 - {<<: *probed, layer: all}
 - {<<: *probed, model: google-bert/bert-base-uncased}
 - {<<: *probed, corpus: tweeteval}
@@ -43,9 +41,10 @@
 # Why there is one.
 - {<<: *probed, experiments: [mdl, amnesic, controls, transfer], seed: 0}
 
-# Fine-tuning, and one topic held out.
+# Fine-tuning, and one topic held out. These keep the papers' rate, which is for a model far larger
+# than this one. So the study states its own.
 - &small {corpus: tweeteval, experiment: holdout, model: google/bert_uncased_L-2_H-128_A-2,
           epochs: 3, learning_rate: 3e-4, seeds: [0, 1, 2]}
-- {<<: *small, experiment: finetune, recipe: converged, max_instances: 10000, seeds: [0]}
+- {<<: *small, experiment: finetune, max_instances: 10000, seeds: [0]}
 - {corpus: tweeteval, experiment: holdout, model: svm}
 - {corpus: argkp, experiment: holdout, model: svm}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from toy import NOUNS, hashed_words, toy_table
+from toy import EVERY_TASK, NOUNS, hashed_words, toy_table
 
 import chasm
 from chasm.data.annotations import find_pipeline
@@ -72,7 +72,8 @@ def toy_results(tmp_path_factory):
         return hashed_words(texts, spans)[:, :8]
 
     out = tmp_path_factory.mktemp("results")
-    chasm.run(toy_table(), model=[hashed_words, narrow], seed=[0, 1], out=out)
+    settings = {"task": EVERY_TASK, "recipe": "standard", "seed": [0, 1]}
+    chasm.run(toy_table(), model=[hashed_words, narrow], out=out, **settings)
     return out
 
 

@@ -6,6 +6,7 @@ The archive also holds the study's inputs: a model-written treebank and a tiny r
 import pandas as pd
 
 COMMON = {"corpus": "corpus.conllu", "model": "tiny", "seed": 0, "out": "results"}
+COMMON["recipe"] = "standard"  # which was the default
 FROZEN = ["probing", "mdl", "amnesic", "controls", "transfer"]
 TUNING = {"epochs": 2, "learning_rate": 3e-3}
 STUDIES = [

@@ -54,7 +54,7 @@ def test_each_kind_predicts_the_same_in_a_new_process(kinds):
     folders = [root / name for name in before]
     subprocess.run([sys.executable, "-c", IN_A_NEW_PROCESS, root / "new.csv", *folders], check=True)
     for name, expected in before.items():
-        assert list(expected) == ["text", "topic", "predicted", "p_con", "p_none", "p_pro"]
+        assert list(expected)[:6] == ["text", "topic", "predicted", "p_con", "p_none", "p_pro"]
         assert expected["p_pro"].nunique() > 1
         pd.testing.assert_frame_equal(pd.read_parquet(root / f"{name}.parquet"), expected, obj=name)
     assert len({before[name]["p_pro"].sum() for name in REMEDIES}) == len(REMEDIES)
@@ -74,7 +74,8 @@ def test_a_tuned_one_loads_in_transformers(kinds):
 
 
 def test_the_svm_is_scikit_learns(kinds):
-    plain = fit_svm(noisy_table()["text"], noisy_table()["label"].to_numpy())
+    learnt = noisy_table().query("set != 'test'")
+    plain = fit_svm(learnt["text"], learnt["label"].to_numpy())
     assert kinds[1]["svm"]["predicted"].tolist() == plain.predict(NEW["text"]).tolist()
 
 
@@ -99,6 +100,7 @@ def test_before_its_refit_a_probe_is_that_folds_unit(measured, remedy):
     roles = chasm.make_folds(noisy_table()).query("setup == 'cross' and fold == 1")
     known, dev = (roles.query(own)["row"] for own in ("role != 'test'", "role == 'dev'"))
     settings = {"model": hashed_words, "remedy": remedy, "dev_topic": set(corpus["topic"][dev])}
+    settings["with_test_set"] = True
     unit = chasm.load_predictions(measured[1], remedy=remedy, setup="cross", fold=1)
     first, second = (
         chasm.fit(corpus.loc[sorted(known)], refit=refit, **settings).predict(
@@ -116,7 +118,7 @@ def test_the_card_quotes_only_the_same_systems_score(measured, caplog):
     settings = {"model": hashed_words, "results": out}
     card = chasm.fit(noisy_table(), remedy="erase", **settings).card
     assert f"macro F1 {summary.set_index('remedy')['cross']['erase']:.1f}" in card
-    assert "250 texts on 5 topics" in card and "con, none, pro" in card
+    assert "200 texts on 5 topics" in card and "con, none, pro" in card
     for table, more in [(toy_table(), {}), (noisy_table(), {"stance_input": "pair"})]:
         assert "not measured" in chasm.fit(table, **settings, **more).card
     assert "has no score of this system" in caplog.text
@@ -268,7 +270,7 @@ def test_a_table_keeps_its_index_and_types_and_is_not_changed(kinds):
     copy, found = mine.copy(), svm.predict(mine)
     assert mine.equals(copy) and found[list(mine)].equals(mine)
     assert svm.predict(mine["text"])["predicted"].equals(found["predicted"])
-    assert list(svm.predict(mine[:0])) == list(found)
+    assert [*svm.predict(mine[:0]), "trained_on"] == list(found)
     with pytest.raises(chasm.InputError, match="put a single text in a list"):
         svm.predict("John praised the hive. " * 40)
 

@@ -39,6 +39,7 @@ def test_a_run_with_a_failing_model(toy_csv, glove, tmp_path, capfd, monkeypatch
     (tmp_path / "bad.txt").write_text("the 1 2\nhive nan 1\n")
     out = tmp_path / "res{x} {model} 'q'"
     flags = ["run", "--corpus", str(toy_csv), "--out", str(out), "--seed", "0", "--model", glove]
+    flags += ["--pipeline", "en_core_web_sm"]  # for all four tasks
 
     assert main([*flags, "--model", f"glove:{tmp_path / 'bad.txt'}"]) == 1
     first = capfd.readouterr()

@@ -42,7 +42,8 @@ def test_an_undertrained_probe_is_marked_gives_no_verdict_and_its_command_mends_
     vectors = tmp_path / "hints.txt"
     vectors.write_text("\n".join(f"hint{i} {i == 0:d} {i == 1:d} {i == 2:d}" for i in range(3)))
     out = tmp_path / "out"
-    (row,) = chasm.run(corpus, model=f"glove:{vectors}", out=out, **STANCE).itertuples()
+    settings = STANCE | {"model": f"glove:{vectors}", "recipe": "standard", "out": out}
+    (row,) = chasm.run(corpus, **settings).itertuples()
     assert row.undertrained and row.cross < 70
     assert chasm.gaps(out)["undertrained"].all() and chasm.load_results(out)["undertrained"].all()
 

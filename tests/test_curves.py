@@ -37,7 +37,7 @@ def test_no_text_is_both_added_and_tested(traced):
                 count
             )
             assert tested.setdefault(unit["fold"], set(test)) == set(test)
-    assert sum(map(len, tested.values())) == 9 * 100
+    assert 9 * 95 < sum(map(len, tested.values())) <= 9 * 100  # less a few near copies
 
 
 def test_the_points_and_their_train_sets(traced):
@@ -47,7 +47,7 @@ def test_the_points_and_their_train_sets(traced):
     assert topics["train_topic_count"].tolist() == [2, 4] and set(topics["train_texts"]) == {300}
     assert np.allclose(texts["train_texts"] / texts["train_percent"], 7.5, rtol=0.02)
     draws = {tuple(u["added"]) for _, u in units_of(out, target_labels=5) if u["fold"] == 0}
-    assert len(draws) == 2
+    assert len(draws) == 3
     assert set(chasm.load_results(out)["train_topic_count"].dropna()) == {2, 4}
 
 
@@ -77,7 +77,7 @@ def test_no_label_of_a_test_topic_moves_a_choice(tmp_path):
         own = {"test_topic": [5, 6], "dev_topic": 4, "folds": 2, "out": tmp_path / name}
         chasm.run(corpus, model=model, experiment="curves", seed=0, **own)
         found = [(c, u) for c, u in units_of(tmp_path / name) if u["setup"] == "cross"]
-        found.sort(key=lambda pair: (str(pair[0].columns), pair[1]["fold"]))
+        found.sort(key=lambda pair: (str(pair[0].columns), pair[1]["fold"], pair[1]["seed"]))
         choices = [(u["history"], u.get("added")) for _, u in found]
         return choices, pd.concat([c.table(u)["p_1"] for c, u in found])
 

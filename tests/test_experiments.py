@@ -76,6 +76,7 @@ def test_mdl_skips_a_fold_with_one_train_topic_in_both_setups(tmp_path, caplog):
         "task": "stance",
         "experiment": "mdl",
         "seed": 0,
+        "folds": 3,
         "out": tmp_path,
     }
     chasm.run(toy_table().query("topic != 'bees'"), **settings)

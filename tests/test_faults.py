@@ -120,9 +120,9 @@ def test_runs_killed_in_the_middle_of_any_write(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "writer, fix", [("os.posix_fallocate", "CHASM_CACHE"), ("pyarrow.parquet.write_table", "--out")]
 )
-def test_a_full_disk(tmp_path, monkeypatch, writer, fix):
+def test_a_full_disk(tmp_path, glove, monkeypatch, writer, fix):
     monkeypatch.setenv("CHASM_CACHE", str(tmp_path / "cache"))
-    settings = {"model": hashed_words, "task": "stance", "out": tmp_path / "out"}
+    settings = {"model": glove, "task": "stance", "out": tmp_path / "out"}
     chasm.run(toy_table(), seed=0, **settings)
     kept = units(tmp_path / "out")
 
@@ -147,8 +147,8 @@ def flip(data):
 
 
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-9], flip])
-def test_a_damaged_cache_is_made_again(tmp_path, monkeypatch, capsys, damage):
-    settings = {"model": hashed_words, "task": "ner", "seed": 0}
+def test_a_damaged_cache_is_made_again(tmp_path, glove, monkeypatch, capsys, damage):
+    settings = {"model": glove, "task": "ner", "seed": 0}
     settings["pipeline"] = str(next(chasm.support.disk.cache_folder().glob("pipelines/*")))
     monkeypatch.setenv("CHASM_CACHE", str(tmp_path / "cache"))
     chasm.run(toy_table(12), out=tmp_path / "first", **settings)
@@ -192,11 +192,11 @@ def test_no_network_with_a_warm_cache(toy_csv, tmp_path):
     assert_same_results(tmp_path / "online", tmp_path / "offline")
 
 
-def test_pruning_the_cache_leaves_results_that_lie_in_it(tmp_path, monkeypatch, capsys):
+def test_pruning_the_cache_leaves_results_that_lie_in_it(tmp_path, glove, monkeypatch, capsys):
     monkeypatch.setenv("CHASM_CACHE", str(tmp_path))
     outs = [tmp_path, tmp_path / "features", tmp_path / "tunings" / ("a" * 20)]
     for out in outs:
-        chasm.run(toy_table(), model=hashed_words, task="stance", seed=0, out=out)
+        chasm.run(toy_table(), model=glove, task="stance", seed=0, out=out)
     assert main(["cache"]) == 0 and "features        2" in capsys.readouterr().out
     assert main(["cache", "--prune"]) == 0 and not list(tmp_path.glob("features/*.npy"))
     assert [len(units(out)) for out in outs] == [6, 6, 6]

@@ -212,7 +212,7 @@ def test_a_treebank_in_another_language_needs_no_pipeline(tmp_path, monkeypatch,
     corpus = load_corpus(str(folder), {"group": "document"})
     assert corpus.texts[1] == "Bahnen zählen 1." and corpus.rows["group"].nunique() == 30
     table = chasm.run(folder, model=hashed_words, seed=0, out=tmp_path / "out")
-    assert table["task"].tolist() == ["dep", "pos"] and "ner: skipped" in caplog.text
+    assert table["task"].tolist() == ["dep", "pos"] and "ner" not in caplog.text
     assert set(chasm.load_predictions(tmp_path / "out", task="pos")["gold"]) == {
         "NOUN",
         "VERB",

@@ -137,6 +137,7 @@ OVERALL = "topic.isna() and subset == 'all' and metric == 'macro_f1'"
 
 def test_a_corrected_method_is_done_again_and_never_joined_with_the_old(tmp_path, monkeypatch):
     settings = {"model": hashed_words, "task": "stance", "seed": 0, "experiment": "controls"}
+    settings["recipe"] = "standard"
     chasm.run(toy_table(), out=(out := tmp_path / "out"), **settings)
     old = units(out)
     monkeypatch.setitem(VERSIONS, "probe", 9)
@@ -160,7 +161,7 @@ def test_a_corrected_method_is_done_again_and_never_joined_with_the_old(tmp_path
 
 def test_a_correction_outdates_the_first_releases_units_too(pinned, monkeypatch):
     monkeypatch.setitem(VERSIONS, "probe", 9)
-    chasm.run("corpus.conllu", model="tiny", task="pos", seed=0, out="results")
+    chasm.run("corpus.conllu", model="tiny", task="pos", seed=0, recipe="standard", out="results")
     standard = open_results("results").where(recipe="standard")
     assert not standard.where(experiment="amnesic") and standard.where(encoder="svm")
     assert standard.where(encoder="tuned", task="stance", experiment="finetune")

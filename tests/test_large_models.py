@@ -153,7 +153,7 @@ def test_a_13b_model_is_planned_from_its_config_alone(toy_csv, tmp_path, capsys)
         == 0
     )
     out = capsys.readouterr().out
-    assert " 25.70 " in out and "To do: 122 units" in out and not (tmp_path / "out").exists()
+    assert " 25.70 " in out and "To do: 68 units" in out and not (tmp_path / "out").exists()
     assert main(flags) == 2 and "holds no weights" in capsys.readouterr().err
 
 

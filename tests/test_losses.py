@@ -132,9 +132,8 @@ def test_an_edit_that_shows_only_on_a_tasks_spans_is_noticed(tmp_path):
     settings = {"task": {"openings": spans}, "seed": 0, "recipe": "converged"}
     before, after = edited(lambda text: False), edited(lambda text: re.match("Maria .{7}$", text))
     first = chasm.run(table, model=before, out=tmp_path / "a", **settings)
-    assert not first.equals(chasm.run(table, model=after, out=tmp_path / "b", **settings))
-    with pytest.raises(chasm.InputError, match="now gives other vectors for openings"):
-        chasm.run(table, model=after, out=tmp_path / "a", **settings)
+    fresh, again = (chasm.run(table, model=after, out=tmp_path / out, **settings) for out in "ba")
+    assert again.equals(fresh) and not first.equals(fresh)
 
 
 @pytest.fixture(scope="module")
@@ -215,13 +214,13 @@ def test_a_report_keeps_an_edited_file_and_replaces_the_rest(out, caplog, first_
         (out / "report.json").write_text(json.dumps(names))
     (methods := out / "methods/methods.txt").write_text("My own wording.")
     os.utime(methods, (4e9, 4e9))
-    chasm.run(toy_table(), out=out, **STANCE | {"seed": 1})
+    chasm.run(toy_table(), out=out, **STANCE | {"seed": 1, "recipe": "standard"})
     for _ in range(2):
         chasm.report(out)
     assert methods.read_text() == "My own wording." and "methods.txt is kept" in caplog.text
     assert [path.name for path in out.glob("*/*.new*")] == ["methods.new.txt"]
     assert all(
-        "2 seeds" in (out / "methods" / n).read_text() for n in ("methods.new.txt", "methods.tex")
+        "20 epochs" in (out / "methods" / n).read_text() for n in ("methods.new.txt", "methods.tex")
     )
 
 

@@ -66,20 +66,20 @@ def test_the_kind_of_a_model_that_does_not_say(tmp_path, name, kind):
 
 
 @pytest.mark.parametrize(
-    "module, pooling, prompt, named",
+    "module, pooling, prompt, own",
     [
         (
             "Normalize",
             {"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": False},
             None,
-            "",
+            False,
         ),
-        ("Normalize", {"pooling_mode": "mean"}, None, ""),
-        ("Normalize", {"pooling_mode_cls_token": True}, None, "pooling"),
-        ("Dense", {"pooling_mode": "lasttoken"}, "query", "pooling, Dense layer and prompt"),
+        ("Normalize", {"pooling_mode": "mean"}, None, False),
+        ("Normalize", {"pooling_mode_cls_token": True}, None, True),
+        ("Dense", {"pooling_mode": "lasttoken"}, "query", True),
     ],
 )
-def test_a_sentence_transformers_own_reading_is_named(tmp_path, module, pooling, prompt, named):
+def test_a_sentence_transformers_own_reading_is_found(tmp_path, module, pooling, prompt, own):
     (Path(save_tiny("bert", tmp_path)) / "1").mkdir()
     kinds = enumerate(["Transformer", "Pooling", module])
     files = {
@@ -89,8 +89,7 @@ def test_a_sentence_transformers_own_reading_is_named(tmp_path, module, pooling,
     }
     for name, content in files.items():
         (tmp_path / name).write_text(json.dumps(content))
-    notes = opened(tmp_path).card["notes"]
-    assert [f"has its own {named}, which" in note for note in notes] == ([True] if named else [])
+    assert bool(opened(tmp_path).pooled_by) == own
 
 
 @pytest.mark.parametrize("beside", [False, True])

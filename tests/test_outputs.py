@@ -76,11 +76,11 @@ def test_breakdowns_equal_counts_of_the_predictions(results, predictions):
 def test_comparisons_vary_one_thing(toy_results, tmp_path):
     out = shutil.copytree(toy_results, tmp_path / "results")
     assert comparisons.size_figure(open_results(out)) is None
-    settings = {"model": hashed_words, "task": "pos", "seed": 0, "out": out}
+    settings = {"model": hashed_words, "task": "pos", "seed": 0, "out": out, "recipe": "standard"}
     small = chasm.run(toy_table(), max_instances=500, **settings)
     chasm.run(toy_table(), max_instances=900, folds=4, **settings)
     other = chasm.run(toy_table(30), corpus_name="other", **settings)
-    converged = chasm.run(toy_table(), recipe="converged", **settings)
+    converged = chasm.run(toy_table(), **settings | {"recipe": "converged"})
     results = open_results(out)
     standard = results.where(recipe="standard")
 

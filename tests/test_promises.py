@@ -1,7 +1,7 @@
 """What a release promises: its public names keep working, and its results keep opening.
 
-Add to these lists freely. Never remove from them, and never change `format_1` or
-`pinned_systems.tar.xz`.
+Add to these lists freely. Never remove from them, and never change `format_1`, `classifier_1`,
+`pinned_systems.tar.xz` or `pinned_classifiers.tar.xz`.
 """
 
 import inspect
@@ -21,6 +21,7 @@ import chasm
 from chasm.commands.cli import main, make_parser
 from chasm.commands.jobs import prepare
 from chasm.reports import pages, writing
+from chasm.runs.registry import VERSIONS
 from chasm.runs.settings import CHOICES, Slurm, Study, make_study
 from chasm.runs.store import Store, open_store, status_table
 
@@ -34,7 +35,8 @@ SIGNATURES = {
     "report": "(folder, *, sentences=False)",
     "leaderboard": "(folder)",
     "load_corpus": "(corpus=None, **settings)",
-    "fit": "(corpus=None, *, remedy=None, refit=True, results=None, **settings)",
+    "fit": "(corpus=None, *, remedy=None, refit=True, results=None, "
+    "with_test_set=False, **settings)",
     "load_classifier": "(folder, **settings)",
     "make_folds": "(corpus=None, **settings)",
 }
@@ -45,10 +47,11 @@ SETTINGS = f"""{CORPUS} corpus models experiments seeds layers recipe out corpus
     pooling stance_input erase epochs batch_size learning_rate max_pieces two_labels save_weights
     precision device max_memory trust_remote_code slurm prompt label_words shots"""
 COMMANDS = {
-    "run": f"{SETTINGS} config dry_run jobs",
+    "run": f"{SETTINGS} source config dry_run jobs",
     "inspect": f"{CORPUS} corpus json",
     "folds": f"{CORPUS} corpus texts".replace("pipeline", "").replace("tag_column", ""),
     "fit": """source corpus models remedy out results refit task seed layer dev_topic corpus_name
+        with_test_set
         text_column topic_column label_column group_column tag_column topic_pattern drop_labels
         pair_column stance_input epochs batch_size learning_rate max_pieces precision prompt
         label_words shots device max_memory trust_remote_code max_gigabytes max_rows
@@ -72,7 +75,7 @@ FLAGS = {  # as they are typed
         max-instances pipeline pooling recipe save-weights slurm two-labels""",
     "inspect": f"{LABEL_FLAGS} {SPLIT_FLAGS} json pipeline tag-column",
     "folds": f"{LABEL_FLAGS} {SPLIT_FLAGS} texts",
-    "fit": f"{LABEL_FLAGS} {TRAINING_FLAGS} no-refit remedy results",
+    "fit": f"{LABEL_FLAGS} {TRAINING_FLAGS} no-refit remedy results with-test-set",
     "predict": f"{COLUMN_FLAGS} {LIMIT_FLAGS} {MODEL_FLAGS}",
     "status": "",
     "report": "sentences",
@@ -204,8 +207,20 @@ def test_stored_systems_remedies_and_curves_give_what_they_gave(ranked, name):
     assert_same(getattr(chasm, name)(ranked), name)
 
 
-@pytest.mark.parametrize("name", STUDIES)
-def test_their_study_finds_nothing_to_do_and_returns_the_same(ranked, name):
+@pytest.mark.parametrize(
+    ("name", "redone"), [("systems", "prompt tune lora"), ("curves", "pretrained")]
+)
+def test_their_study_redoes_only_what_the_changelog_lists(ranked, name, redone):
+    jobs = prepare([make_study(STUDIES[name] | {"experiment": name})])
+    assert {u.encoder for job in jobs for u in job.pending()} - {"estimator"} == {*redone.split()}
+
+
+@pytest.mark.parametrize("name", ["systems", "remedies"])
+def test_with_the_old_defaults_it_finds_nothing_to_do_and_returns_the_same(
+    ranked, monkeypatch, name
+):
+    monkeypatch.setitem(VERSIONS, "prompt", 1)
+    monkeypatch.setattr("chasm.systems.variants.rate_for", lambda *_, lora: 3e-4 if lora else 2e-5)
     study = STUDIES[name] | {"experiment": name}
     pending = {unit.encoder for job in prepare([make_study(study)]) for unit in job.pending()}
     assert pending <= {"estimator"}  # whose key follows the version of scikit-learn
@@ -236,3 +251,19 @@ def test_a_classifiers_names_and_columns():
     assert list(inspect.signature(classifier.predict).parameters) == ["texts", "settings"]
     texts = pd.DataFrame({"text": [f"Hive {number}" for number in range(20)], "topic": "bees"})
     assert_columns(classifier.predict(texts), "predict")
+
+
+@pytest.mark.parametrize("kind", ["svm", "probe", "pair", "tune", "lora", "prompt", "pooled"])
+def test_each_kind_of_saved_classifier_predicts_what_it_did(ranked, kind):
+    """`pooled` is the mean over the pieces of a model that has a pooling of its own."""
+    with tarfile.open(Path(__file__).with_name("pinned_classifiers.tar.xz")) as archive:
+        archive.extractall(filter="data")
+    moved = {"probe": "tiny", "pair": "tiny", "prompt": "writer", "pooled": "pooled"}
+    Path(moved.get(kind, "."), ".DS_Store").touch()
+    then = pd.read_parquet(f"kept/{kind}.parquet")
+    now = chasm.load_classifier(f"kept/{kind}", model=moved.get(kind)).predict(
+        then[["text", "topic"]]
+    )
+    if kind == "svm":  # which gave 0 and 1 for probabilities that it did not have
+        then[list(then.filter(like="p_"))] = float("nan")
+    pd.testing.assert_frame_equal(now, then, check_dtype=False, atol=1e-4)

@@ -146,7 +146,7 @@ def test_the_plain_probe_and_its_features_are_those_of_probing(tmp_path, model, 
         settings |= {"model": f"pair:{glove}", "stance_input": None}
     chasm.run(toy_table(), experiment=["remedies", "curves"], **settings)
     plain, ours, whole = (
-        chasm.load_predictions(tmp_path, **where).sort_values(["setup", "row"])["p_pro"]
+        chasm.load_predictions(tmp_path, seed=0, **where).sort_values(["setup", "row"])["p_pro"]
         for where in [{"experiment": "probing"}, {"experiment": "remedies", "remedy": "none"}]
         + [{"train_share": 1}]
     )

@@ -46,6 +46,7 @@ def folder(tmp_path_factory):
     narrow.__name__ = "$x$ <i>{{< env HOME >}}"
     out, model = tmp_path_factory.mktemp("all"), save_tiny("llama", tmp_path_factory.mktemp("tiny"))
     common = {"corpus_name": AWKWARD[1], "out": out, "seed": 0, "task": ["pos", "stance"]}
+    common["recipe"] = "standard"
     frozen = ["probing", "mdl", "amnesic", "controls", "transfer"]
     chasm.run(awkward_table(), model=[hashed_words, narrow], experiment=frozen, **common)
     chasm.run(awkward_table(), model=model, experiment="finetune", epochs=1, layer=[1, 3], **common)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 from tiny import save_tiny
-from toy import hashed_words, toy_table
+from toy import EVERY_TASK, hashed_words, toy_table
 
 import chasm
 from chasm.encoders.transformer import Transformer
@@ -128,7 +128,7 @@ def test_results_do_not_depend_on_threads_or_on_the_rest_of_the_run(
     expected = chasm.load_predictions(toy_results, model="hashed_words", task="dep", seed=1)
     for threads in ("1", "5"):
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        run(tmp_path / threads, task="dep", seed=1)
+        run(tmp_path / threads, task="dep", seed=1, recipe="standard")
         found = chasm.load_predictions(tmp_path / threads)
         pd.testing.assert_frame_equal(found, expected, check_dtype=False)
 
@@ -176,8 +176,8 @@ def test_each_text_goes_through_the_model_once(tmp_path, monkeypatch):
     calls, encode = [], Transformer.encode
     monkeypatch.setattr(Transformer, "encode", lambda *given: calls.append(given) or encode(*given))
     model = save_tiny("llama", tmp_path / "model", seed=7)
-    assert len(run(tmp_path / "a", model=model, task=None, layer="all")) == 4 * 4
-    run(tmp_path / "b", model=model, task=None, layer=2, seed=1)
+    assert len(run(tmp_path / "a", model=model, task=EVERY_TASK, layer="all")) == 4 * 4
+    run(tmp_path / "b", model=model, task=EVERY_TASK, layer=2, seed=1)
     assert len(calls) == 1
     run(tmp_path / "b", model=model, stance_input="pair")
     assert calls[1][1][0] == ("bees", toy_table()["text"][0])

@@ -426,7 +426,7 @@ def test_a_setting_moves_the_keys_of_the_systems_that_use_it(bert, llama):
         "label_word": ("pro=praised", {prompt}),
         "shots": (2, {prompt}),
         "epochs": (1, tuned),
-        "learning_rate": (2e-5, {f"lora:{bert}"}),
+        "learning_rate": (2e-5, tuned),
         "stance_input": ("text", tuned),
         "pair_column": ("claim", {prompt, f"pair:{bert}", *tuned}),
     }

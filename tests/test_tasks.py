@@ -72,8 +72,9 @@ def test_the_cap_is_for_token_tasks_and_smaller_samples_nest():
 )
 def test_an_impossible_task_is_skipped_unless_asked_for(labels, reason):
     table = toy_table().assign(label=labels)
-    assert design(table).tasks == ["dep", "pos", "ner"]
-    assert any("stance: skipped" in note and reason in note for note in design(table).notes)
+    every = design(table, pipeline="en_core_web_sm")
+    assert every.tasks == ["dep", "pos", "ner"]
+    assert any("stance: skipped" in note and reason in note for note in every.notes)
     with pytest.raises(InputError, match=reason):
         _ = design(table, task="stance").tasks
 

@@ -157,7 +157,7 @@ def test_tagged_words_run_for_ner_without_spacy(tmp_path, monkeypatch, caplog):
         files[f"{topic}/train.txt"] = "\n".join(lines)
     folder = write(tmp_path / "corpus", files)
     scores = chasm.run(folder, model=hashed_words, seed=0, out=tmp_path / "out")
-    assert scores["task"].tolist() == ["ner"] and "pos: skipped" in caplog.text
+    assert scores["task"].tolist() == ["ner"] and "pos:" not in caplog.text
     tested = chasm.load_predictions(tmp_path / "out", setup="cross")
     assert len(tested) == 2 * len(table)
     assert set(zip(tested["form"], tested["gold"], strict=True)) == {

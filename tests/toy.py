@@ -13,6 +13,7 @@ NOUNS = {
     "harbours": "crane ferry pier cargo tide pilot",
     "orchards": "apple ladder blossom cider graft harvest",
 }
+EVERY_TASK = ["dep", "pos", "ner", "stance"]
 PEOPLE = ["Maria", "John", "Susan", "David"]
 PLACES = ["Paris", "Germany", "London", "Canada"]
 VERBS = {"pro": ["praised", "welcomed", "supported"], "con": ["blamed", "opposed", "rejected"]}

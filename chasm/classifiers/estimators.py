@@ -30,7 +30,7 @@ def estimated(fitted: Any, inputs: Any, classes: list[str]) -> tuple[np.ndarray,
         raise RunError(f"It gave {gave}. It must give each text one of: {listed(classes)}.")
     predicted = np.array([classes.index(label) for label in labels])
     if not hasattr(fitted, "predict_proba"):
-        return predicted, np.eye(len(classes))[predicted]
+        return predicted, np.full((len(predicted), len(classes)), np.nan)
     probabilities = np.zeros((len(predicted), len(classes)))
     probabilities[:, list(map(classes.index, fitted.classes_))] = fitted.predict_proba(inputs)
     return predicted, probabilities

@@ -122,9 +122,10 @@ def epochs(
     optimiser, rng = optimiser_for(classifier, schedule), np.random.default_rng([seed, 1])
     scaler = torch.amp.GradScaler(classifier.device, enabled=classifier.dtype == torch.float16)
     cuts = range(schedule.batch_size, len(train), schedule.batch_size)
-    step, total = 0, schedule.epochs * (len(cuts) + 1)
+    n_epochs = max(schedule.epochs, math.ceil(schedule.fewest_steps / (len(cuts) + 1)))
+    step, total = 0, n_epochs * (len(cuts) + 1)
     with progress(title, total, "steps") as bar:
-        for _ in range(schedule.epochs):
+        for _ in range(n_epochs):
             classifier.model.train()
             losses = []
             for rows in np.split(rng.permutation(train), list(cuts)):
@@ -189,6 +190,7 @@ def _train(
     labels: np.ndarray,
     dev: np.ndarray,
     keep_best: bool,
+    later_wins: bool = False,
 ) -> dict[str, Any]:
     history: dict[str, Any] = {"loss": [], "dev_f1": []}
     best = None
@@ -196,7 +198,7 @@ def _train(
         f1 = dev_scores(logits_of(classifier, dev), labels[dev])[0] if len(dev) else None
         if not keep_best:
             history["epoch"] = epoch
-        elif all(f1 > earlier for earlier in history["dev_f1"]):
+        elif all(f1 > old or (later_wins and f1 == old) for old in history["dev_f1"]):
             history["epoch"], best = epoch, _changeable(classifier.model)
         history["loss"].append(loss)
         history["dev_f1"].append(f1)
@@ -223,7 +225,8 @@ def tune(
         if schedule.lora_rank:
             classifier.model = with_lora(classifier.model, schedule.lora_rank)
         losses = epochs(classifier, labels, split.train, schedule, seed, title)
-        history = _train(classifier, losses, labels, split.dev, schedule.keep_best)
+        later_wins = schedule.fewest_steps > 0
+        history = _train(classifier, losses, labels, split.dev, schedule.keep_best, later_wins)
     if schedule.lora_rank:
         classifier.model = classifier.model.merge_and_unload()
     logits = logits_of(classifier, split.test)

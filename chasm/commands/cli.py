@@ -10,9 +10,11 @@ import argparse
 import io
 import json
 import logging
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -62,6 +64,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _add_run(run: argparse.ArgumentParser) -> None:
+    run.add_argument("source", nargs="?", metavar="NAME|PATH", help="the corpus, as --corpus")
     run.add_argument("--config", type=Path, help="a YAML file of studies; flags override it")
     run.add_argument(
         "--dry-run", action="store_true", help="list the work, memory and disk, and stop"
@@ -102,6 +105,8 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     fit.add_argument("--results", metavar="DIR", help=about)
     about = "do not train a probe or the SVM again with the dev topics added"
     fit.add_argument("--no-refit", dest="refit", action="store_false", help=about)
+    about = "learn from the corpus's own test set too"
+    fit.add_argument("--with-test-set", action="store_true", help=about)
     own = {"task": "stance (the default), or a column of sentence labels", "seed": "default: 0"}
     own["layer"] = "the layer that a probe reads (default: the last)"
     own["dev-topic"] = "a topic on which to choose the classifier's settings; may be repeated"
@@ -132,7 +137,7 @@ def make_parser() -> argparse.ArgumentParser:
             name, help=about, description=about, usage=usage, allow_abbrev=False
         )
 
-    usage = "chasm run [--corpus CORPUS] [--model MODEL] [--experiment EXPERIMENT] [options]"
+    usage = "chasm run [CORPUS] [--model MODEL] [--experiment EXPERIMENT] [options]"
     _add_run(command("run", "measure and explain a gap, rank systems, or try remedies", usage))
     _add_inspect(command("inspect", "say what a corpus holds, and warn of its faults"))
     _add_folds(command("folds", "print the folds as CSV, for a training script of your own"))
@@ -152,7 +157,26 @@ def make_parser() -> argparse.ArgumentParser:
 def _run(config: Path | None, dry_run: bool, jobs: int, slurm: bool, **settings: Any) -> int:
     if jobs < 1:
         raise InputError(f"Bad --jobs {jobs}. Give 1 or more.")
+    if source := settings.pop("source", None):
+        if settings.get("corpus"):
+            raise InputError(f"The corpus is given twice, as {source} and by --corpus. Keep one.")
+        settings["corpus"] = source
     studies = read_studies(config, settings) if config else [make_study(settings)]
+    with nullcontext() if dry_run or slurm or jobs > 1 else _head_start(studies[0]):
+        return _run_studies(studies, dry_run, jobs, slurm)
+
+
+def _head_start(study: Study) -> AbstractContextManager:
+    from chasm.commands.head_start import head_start
+    from chasm.support.threads import cores
+
+    modules = ["chasm.runs.runs", "chasm.systems.probes", "sklearn.manifold"]
+    if any("/" in model for model in study.models if isinstance(model, str)):
+        modules += ["chasm.encoders.transformer", "transformers.modeling_utils"]
+    return head_start(modules) if cores() > 1 and os.name == "posix" else nullcontext()
+
+
+def _run_studies(studies: list[Study], dry_run: bool, jobs: int, slurm: bool) -> int:
     from chasm.runs.design import corpus_of
 
     corpora = [corpus_of(study) for study in studies]

@@ -63,6 +63,7 @@ def _folder() -> Path:
 def example_results(experiment: str, **settings: Any) -> Results:
     "The results of a small study, with any `settings` in place of its own."
     usual = {"model": TINY, "task": ["pos", "ner"], "seed": 0, "corpus_name": "sample"}
+    usual["recipe"] = "standard"  # whose probes differ by seed, and can be undertrained
     settings = usual | EXAMPLES.get(experiment, {}) | settings | {"experiment": experiment}
     with locked(done := _folder() / f"{digest(settings)}.json"):
         if not done.exists():

@@ -12,10 +12,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..data.corpus import Corpus
+from ..results.rankings import superseded
 from ..runs.design import Design, corpus_of, save_instances
 from ..runs.runs import Run, methods_used
 from ..runs.settings import COLUMN, Study, changed, settings_label, singular, unused
-from ..runs.store import create_store, save_list
+from ..runs.store import create_store, now, save_list
 from ..runs.units import Unit
 from ..studies.experiment import Experiment, experiment_called, parts
 from ..support.errors import InputError
@@ -78,6 +79,9 @@ def save_plan(job: Job) -> None:
     for task in {unit.task for unit in job.units}:  # even if its units are done: it may be deleted
         save_instances(job.run.design, task, job.run.store)
     save_list(job.run.store, "plans", job.keys, **names_of(job))
+    stored = [key for key in job.keys if job.run.store.has("units", key)]
+    if len(stored) == len(job.keys) and superseded(job.run.study.out, stored):
+        save_list(job.run.store, "requests", stored, asked=now())
 
 # %% ../../nbs/stages/commands/900_jobs.ipynb #5595c28d
 def _used(job: Job) -> set[str]:

@@ -29,6 +29,7 @@ from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbclient.exceptions import DeadKernelError
 
+from .head_start import WAITING, Waiting
 from .jobs import Job
 from ..runs.store import Store, save_list
 from ..support.disk import atomic_write, disk_errors, file_name
@@ -99,6 +100,10 @@ class OwnKernel(AsyncKernelManager):
         quiet = ["--IPKernelApp.capture_fd_output=False", "--log-level=CRITICAL"]
         options["extra_arguments"] = [*options.get("extra_arguments", []), *quiet]
         environment = {**os.environ, **self.environment, TO_TERMINAL: "1"}
+        if WAITING and not self.environment:
+            self.kernel_id = options.setdefault("kernel_id", str(uuid.uuid4()))
+            own = {"kernel_id": self.kernel_id, "kernel_spec": self.kernel_spec, "parent": self}
+            self.provisioner = Waiting(**own)
         await super().start_kernel(**options, env=environment)
         KERNELS.add(self.provisioner.process)  # type: ignore[union-attr]
 
@@ -118,7 +123,7 @@ def execute(
                 *paths, dict(parameters), kernel_manager_class=kernel, **options
             )
     except papermill.PapermillExecutionError as error:
-        kind = "" if error.ename in ("InputError", "RunError") else f"{error.ename}: "
+        kind = "" if error.ename in ("InputError", "NoHeader", "RunError") else f"{error.ename}: "
         raise RunError(without_token(kind + error.evalue)) from None
     except DeadKernelError:
         raise RunError(

@@ -54,6 +54,10 @@ class Corpus:
         return self.table["id"].convert_dtypes().astype("str").reset_index(drop=True)
 
     @cached_property
+    def pair_key(self) -> str | None:
+        return digest(self.rows["pair"]) if "pair" in self.rows else None
+
+    @cached_property
     def key(self) -> str:
         return digest(self.rows.fillna("").to_dict("list"))
 

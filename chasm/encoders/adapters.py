@@ -15,7 +15,7 @@ import torch
 import transformers
 from huggingface_hub import snapshot_download
 
-from .checkpoints import SOURCE, Checkpoint
+from .checkpoints import SOURCE, Checkpoint, without_kernels
 from ..support.disk import atomic_write, cache_folder, locked
 from ..support.errors import InputError, listed
 
@@ -36,7 +36,7 @@ def _base_class(adapter: Path) -> Any:
 
 # %% ../../nbs/stages/encoders/207_adapters.ipynb #603fe1ff
 def _load_base(checkpoint: Checkpoint, adapter: Path) -> Any:
-    options = checkpoint.options | {"dtype": torch.float32}
+    options = without_kernels(checkpoint.options) | {"dtype": torch.float32}
     with TemporaryDirectory() as bare:
         if options[SOURCE] == checkpoint.adapter[SOURCE]:
             for path in set(adapter.iterdir()) - set(adapter.glob("adapter_*")):
@@ -49,6 +49,8 @@ def _merged(checkpoint: Checkpoint, adapter: Path) -> Any:
     from peft import PeftModel, get_peft_model_state_dict, load_peft_weights
 
     base, given = _load_base(checkpoint, adapter), load_peft_weights(str(adapter), device="cpu")
+    if len(checkpoint.tokenizer) > base.get_input_embeddings().num_embeddings:  # it added pieces
+        base.resize_token_embeddings(len(checkpoint.tokenizer))
     model = PeftModel.from_pretrained(base, adapter, ignore_mismatched_sizes=True)
     loaded = get_peft_model_state_dict(model, save_embedding_layers=True)
     heads = {"classifier", "score", "qa_outputs"}

@@ -131,7 +131,8 @@ def _fill(
                 raise RunError("Some vectors are not finite. Try --precision float32.")
             for (task, layer), draft in drafts.items():
                 own, vectors = owner[batch.positions] == task, batch.vectors[layers.index(layer)]
-                draft.put(place[batch.positions[own]], vectors[own], batch.unknown[own])
+                if own.any():  # another task's vectors may have another width
+                    draft.put(place[batch.positions[own]], vectors[own], batch.unknown[own])
                 draft.seconds += batch.seconds
             if time.monotonic() - noted >= EVERY:
                 for draft in drafts.values():

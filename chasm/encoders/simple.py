@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['WORD', 'SpanFunction', 'WIDEST', 'glove_is_here', 'glove_file', 'read_vectors', 'look_up', 'StaticVectors',
-           'PlannedGlove', 'name_of', 'fingerprint', 'OwnEncoder']
+           'PlannedGlove', 'name_of', 'fingerprint', 'OwnEncoder', 'all_vectors']
 
 # %% ../../nbs/stages/encoders/205_simple.ipynb #24527fce
 import hashlib
@@ -14,6 +14,7 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
@@ -21,8 +22,9 @@ from scipy import sparse
 
 from ..data.tasks import WHOLE
 from .spans import Batch, Text, by_text, joined
-from ..support.disk import digest, file_digest
-from ..support.errors import InputError
+from ..support.disk import cache_folder, digest, disk_errors, file_digest
+from ..support.errors import InputError, RunError
+from ..support.terminal import progress
 
 # %% ../../nbs/stages/encoders/205_simple.ipynb #82765c33
 def glove_is_here() -> bool:
@@ -183,11 +185,7 @@ class OwnEncoder:
     def __init__(self, function: SpanFunction, texts: Sequence[str]) -> None:
         self.function, self.key, self.depth = function, fingerprint(function, texts), 0
         self.card: dict[str, Any] = {"kind": "callable", "revision": self.key, "parameters": None}
-
-    def marks(self, texts: Sequence[Text], spans: np.ndarray) -> list[str]:
-        "A hash of its vectors for up to 256 of these very spans."
-        batches = self.encode(texts, spans[:: len(spans) // 256 + 1], [0])
-        return [hashlib.sha256(batch.vectors[0].tobytes()).hexdigest()[:20] for batch in batches]
+        self.called: dict[str, tuple[Any, str]] = {}  # by task, what `all_vectors` gave
 
     def twin(self) -> None:
         return None  # we cannot see its weights
@@ -207,3 +205,31 @@ class OwnEncoder:
             positions = np.concatenate([positions for _, positions in chunk])
             vectors = _dense(self.function, self.function(own, local), len(local))
             yield Batch(positions, [vectors], np.zeros(len(local), bool))
+
+# %% ../../nbs/stages/encoders/205_simple.ipynb #b0c38604
+def all_vectors(
+    encoder: OwnEncoder, texts: Sequence[Text], spans: np.ndarray
+) -> tuple[np.ndarray, str]:
+    "A row for each instance of a task, and their hash."
+    flat, width = spans.reshape(-1, 3), 0
+    with disk_errors(cache := cache_folder()), progress("Encoding", len(flat), "spans") as bar:
+        cache.mkdir(parents=True, exist_ok=True)
+        with TemporaryFile(dir=cache) as file:
+            for batch in encoder.encode(texts, flat, [0]):
+                vectors = batch.vectors[0]
+                _check_batch(encoder, vectors, width := width or vectors.shape[1])
+                for position, vector in zip(batch.positions.tolist(), vectors, strict=True):
+                    file.seek(4 * width * position)
+                    file.write(vector.tobytes())
+                bar.update(len(vectors))
+            matrix = np.asarray(np.memmap(file, np.float32, "r")).reshape(len(spans), -1)
+    return matrix, hashlib.sha256(matrix.data).hexdigest()[:20]
+
+
+def _check_batch(encoder: OwnEncoder, vectors: np.ndarray, width: int) -> None:
+    name = name_of(encoder.function)
+    if vectors.shape[1] != width:
+        cause = f"{name} returned {width} columns for some texts and {vectors.shape[1]} for others."
+        raise RunError(f"{cause} It must give every span the same features.")
+    if not np.isfinite(vectors).all():
+        raise RunError(f"Some vectors of {name} are not finite. Mend the function.")

@@ -17,7 +17,7 @@ import torch
 from ..data.tasks import WHOLE
 from . import architectures
 from .architectures import Inputs, Reader
-from .checkpoints import Checkpoint, pooling_notes
+from .checkpoints import Checkpoint
 from chasm.encoders.devices import (
     Halving,
     check_room,
@@ -26,9 +26,15 @@ from chasm.encoders.devices import (
     precision_notes,
     run_batches,
     side_by_side,
+    speed_up,
     spread_built,
     spreading,
-    use_onednn,
+)
+from chasm.encoders.sentence_models import (
+    forget,
+    load_sentence_model,
+    pooling_key,
+    sentence_vectors,
 )
 from chasm.encoders.spans import (
     Batch,
@@ -40,6 +46,7 @@ from chasm.encoders.spans import (
     tokenise,
     windows,
 )
+from .tokenizers import needs_cuts
 from ..support.disk import digest
 from ..support.errors import RunError
 
@@ -117,7 +124,7 @@ def prepare(checkpoint: Checkpoint, options: Options, device: str, **spread: Any
     if spread:
         return spread_built(model, spread) if options.untrained else model
     if (device, dtype) == ("cpu", torch.float32):
-        use_onednn(model)
+        speed_up(model)
     return model.to(device)
 
 # %% ../../nbs/stages/encoders/204_transformer.ipynb #b68602e1
@@ -160,7 +167,6 @@ def card_of(checkpoint: Checkpoint, shape: Any, decoder: bool) -> dict[str, Any]
         "parameters": shape.num_parameters(),
         "width": architectures.sizes_of(shape, decoder).hidden_size,
         "stored_bytes": shape.num_parameters() * getattr(checkpoint.config.dtype, "itemsize", 4),
-        "notes": pooling_notes(checkpoint.name, checkpoint.options),
     }
     if checkpoint.tokenizer is not None and pair_separator(checkpoint.tokenizer):
         card["separator"] = pair_separator(checkpoint.tokenizer)
@@ -176,6 +182,7 @@ class Transformer:
     device: str = "cpu"
     max_memory: str | None = None
     keeps_first: bool = False  # a decoder's first position, in the mean over a whole text
+    own_pooling: bool = True  # whether a sentence-transformers model reads whole texts its own way
     key: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -189,7 +196,8 @@ class Transformer:
             self.card = card_of(self.checkpoint, shape, decoder)
         except (AttributeError, TypeError) as error:
             raise architectures.unknown_layout(self.checkpoint, error) from None
-        self.card["notes"] += precision_notes(self.options.precision, self.device)
+        self.card["notes"] = precision_notes(self.options.precision, self.device)
+        self.pooled_by = pooling_key(self.checkpoint) if self.own_pooling else None
         self.rotary = any("inv_freq" in name for name, _ in shape.named_buffers())
 
     def twin(self) -> "Transformer":
@@ -200,19 +208,30 @@ class Transformer:
         uses = {
             "first position": whole and self.card["kind"] == "decoder" and not self.keeps_first,
             "rotary twin": halved and self.rotary,
+            "own pooling": whole and self.pooled_by,
+            "own tokenizer": self.checkpoint.own_tokenizer,
         }
         return [name for name, used in uses.items() if used]
 
     def marks(self, texts: Sequence[Text], spans: np.ndarray) -> list[str]:
         "What the vectors of these spans depend on, beside `key`."
-        return self.methods(whole=bool((spans[:, 1] == WHOLE).any()))
+        methods = self.methods(whole=bool((spans[:, 1] == WHOLE).any()))
+        if "own pooling" in methods:
+            methods.append(str(self.pooled_by))
+        return [*methods, "literal"] if self.needs_cuts(texts) else methods
+
+    def needs_cuts(self, texts: Sequence[Text]) -> bool:
+        return needs_cuts(self.checkpoint.tokenizer, texts)
 
     def encode(
         self, texts: Sequence[Text], spans: np.ndarray, layers: Sequence[int]
     ) -> Iterator[Batch]:
         size = self.card["parameters"] * getattr(torch, self.options.precision).itemsize
         with spreading(size, self.device, self.max_memory) as spread:
-            yield from _encode(self, texts, spans, layers, spread)
+            if self.pooled_by and self.depth in layers and (spans[:, 1] == WHOLE).any():
+                yield from _with_own_pooling(self, texts, spans, layers, spread)
+            else:
+                yield from _encode(self, texts, spans, layers, spread)
 
 # %% ../../nbs/stages/encoders/204_transformer.ipynb #b804a26d
 def _fitted(encoder: Transformer, spread: dict[str, Any]) -> Any:
@@ -265,3 +284,35 @@ def _encode(
     work = _Pass(read, tokenizer, encoder.limit, device, side_by_side(kind), *pooling, sum(lengths))
     for parts in run_batches(Halving(work), batches, kind):
         yield from parts
+
+# %% ../../nbs/stages/encoders/204_transformer.ipynb #1b572dc8
+def _own_pooling(
+    encoder: Transformer, texts: Sequence[Text], spans: np.ndarray, spread: dict[str, Any]
+) -> Iterator[Batch]:
+    checkpoint, dtype = encoder.checkpoint, getattr(torch, encoder.options.precision)
+    model = load_sentence_model(checkpoint, encoder.device, dtype=dtype, **spread)
+    if encoder.options.untrained:
+        forget(model, _fitted(encoder, {}))
+    for at in np.array_split(np.arange(len(spans)), 1 + len(spans) // 512):
+        vectors = sentence_vectors(model, checkpoint.tokenizer, [texts[i] for i in spans[at, 0]])
+        yield Batch(at, [vectors], np.zeros(len(at), bool))
+
+
+def _with_own_pooling(
+    encoder: Transformer,
+    texts: Sequence[Text],
+    spans: np.ndarray,
+    layers: Sequence[int],
+    spread: dict[str, Any],
+) -> Iterator[Batch]:
+    whole, words = np.flatnonzero(spans[:, 1] == WHOLE), np.flatnonzero(spans[:, 1] != WHOLE)
+    for batch in _encode(encoder, texts, spans[words], layers, spread) if len(words) else ():
+        yield replace(batch, positions=words[batch.positions], pieces=0, all_pieces=0)
+    batches = _own_pooling(encoder, texts, spans[whole], spread)
+    if len(layers) == 1:
+        yield from (replace(batch, positions=whole[batch.positions]) for batch in batches)
+        return
+    last = np.concatenate([batch.vectors[0] for batch in batches])
+    for batch in _encode(encoder, texts, spans[whole], layers, spread):
+        batch.vectors[list(layers).index(encoder.depth)] = last[batch.positions]
+        yield replace(batch, positions=whole[batch.positions], pieces=0, all_pieces=0)

@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from ..support.disk import atomic_write, digest, file_digest, remove
+from ..support.disk import atomic_write, digest, file_digest, is_litter, remove
 from ..support.errors import InputError, listed
 
 # %% ../../nbs/stages/kept/870_folders.ipynb #49d86ba4
@@ -87,7 +87,7 @@ def check_place(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. {fix}")
     check_writable(folder)
-    there = {path.name for path in folder.glob("*")}
+    there = {path.name for path in folder.glob("*") if not is_litter(path)}
     if RECORD in there:
         try:
             there -= {RECORD, CARD, *_stored(folder)["files"]}
@@ -110,7 +110,8 @@ def write_folder(folder: Path, record: Record, card: str, save: Callable[[Path],
             draft.write_bytes(f"{text}\n".encode())
             (scratch / CARD).write_bytes(card.encode())
             for old in set(folder.iterdir()) - {draft, scratch}:
-                old.unlink()
+                if not is_litter(old):
+                    old.unlink()
             for new in list(scratch.iterdir()):
                 new.replace(folder / new.name)
         finally:

@@ -4,13 +4,15 @@
 
 # %% auto #0
 __all__ = ['Advance', 'WEIGHTS', 'AT_ONCE', 'LABELLERS', 'Labeller', 'slices', 'save_arrays', 'SvmLabeller', 'open_model',
-           'same_model', 'vectors_of', 'OnDisk', 'ProbeLabeller', 'unpadded_batches', 'TunedLabeller', 'PromptLabeller']
+           'revisions_of', 'same_model', 'vectors_of', 'OnDisk', 'ProbeLabeller', 'unpadded_batches', 'TunedLabeller',
+           'PromptLabeller']
 
 # %% ../../nbs/stages/kept/871_labellers.ipynb #9df513ae
 import json
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, Protocol
@@ -21,13 +23,13 @@ from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ..classifiers.prompts import Prompt, fill
+from ..classifiers.svm import linear_layer
 from ..data.tasks import WHOLE
 from ..encoders.simple import StaticVectors, glove_file
 from ..encoders.spans import Encoder, Text
 from .folders import Record
 from ..probes.linear import Probe
 from ..probes.remedies import Calibration, Remedied
-from ..runs.leaks import MEMORY, known_texts
 from ..runs.settings import Study
 from ..support.disk import cache_folder, disk_errors
 from ..support.errors import InputError, RunError
@@ -62,24 +64,20 @@ class SvmLabeller:
     idf: np.ndarray
     weights: np.ndarray  # (classes, words)
     bias: np.ndarray
+    scale: float = 1
 
     @classmethod
-    def of(cls, pipeline: Any, n_classes: int) -> "SvmLabeller":
-        tfidf, svm = pipeline[0], pipeline[-1]
-        weights, bias = np.zeros((n_classes, len(tfidf.idf_))), np.full(n_classes, -np.inf)
-        bias[svm.classes_] = 0
-        if hasattr(svm, "coef_"):  # of two classes, only the second has a row
-            scored = svm.classes_[-len(svm.coef_) :]
-            weights[scored], bias[scored] = svm.coef_, svm.intercept_
-        return cls(tfidf.get_feature_names_out().tolist(), tfidf.idf_, weights, bias)
+    def of(cls, pipeline: Any, n_classes: int, scale: float = 1) -> "SvmLabeller":
+        words, idf = pipeline[0].get_feature_names_out().tolist(), pipeline[0].idf_
+        return cls(words, idf, *linear_layer(pipeline, n_classes), scale)
 
     def probabilities(self, texts: Sequence[Text], topics: np.ndarray, done: Advance) -> np.ndarray:
-        tfidf, chosen = TfidfVectorizer(vocabulary=self.words), []
+        tfidf, margins = TfidfVectorizer(vocabulary=self.words), []
         tfidf.idf_ = self.idf
         for part in slices(len(texts), 10_000):
-            chosen.append((tfidf.transform(texts[part]) @ self.weights.T + self.bias).argmax(1))
-            done(len(chosen[-1]))
-        return np.eye(len(self.bias))[np.concatenate(chosen)]
+            margins.append(tfidf.transform(texts[part]) @ self.weights.T + self.bias)
+            done(len(margins[-1]))
+        return softmax(self.scale * np.concatenate(margins), axis=1)
 
     def save(self, folder: Path) -> None:
         (folder / "vocabulary.json").write_text(json.dumps(self.words))
@@ -88,7 +86,8 @@ class SvmLabeller:
     @classmethod
     def load(cls, folder: Path, record: Record, machine: Study) -> "SvmLabeller":
         words = json.loads((folder / "vocabulary.json").read_bytes())
-        return cls(words, **load_file(folder / WEIGHTS))
+        arrays, scale = load_file(folder / WEIGHTS), record.options.get("scale") or 1
+        return cls(words, arrays["idf"], arrays["weights"], arrays["bias"], scale)
 
 # %% ../../nbs/stages/kept/871_labellers.ipynb #1f6bf2c0
 def open_model(name: str, record: Record, machine: Study) -> Any:
@@ -99,8 +98,26 @@ def open_model(name: str, record: Record, machine: Study) -> Any:
     from chasm.encoders.transformer import Options, Transformer
 
     checkpoint = open_checkpoint(name, machine.trust_remote_code)
-    options = Options(**record.options["encoder"])
-    return Transformer(checkpoint, options, choose_device(machine.device), machine.max_memory)
+    options, device = dict(record.options["encoder"]), choose_device(machine.device)
+    own = options.pop("own_pooling", None)
+    model = Transformer(
+        checkpoint, Options(**options), device, machine.max_memory, own_pooling=bool(own)
+    )
+    if model.pooled_by != own:
+        raise InputError("Its pooling or its Dense layer is not what it was.")
+    return model
+
+
+def revisions_of(model: Any) -> Iterator[str]:
+    "The one to put on record, and then those that an earlier release would have."
+    if not hasattr(model, "checkpoint"):
+        yield model.card["revision"]
+        return
+    from chasm.encoders.checkpoints import every_file, model_files, open_checkpoint, saved_files
+
+    name, trust = model.checkpoint.name, model.checkpoint.options["trust_remote_code"]
+    for counted in (model_files, saved_files, every_file):
+        yield open_checkpoint(name, trust, counted=counted).revision
 
 
 def same_model(record: Record, machine: Study) -> Any:
@@ -110,7 +127,8 @@ def same_model(record: Record, machine: Study) -> Any:
         model = open_model(name, record, machine)
     except InputError as error:
         raise InputError(f"This classifier needs the model {record.model}. {error} {fix}") from None
-    if model.card["revision"] != record.revision:
+    revisions = chain([model.card["revision"]], revisions_of(model))
+    if not any(revision == record.revision for revision in revisions):
         cause = f"{name} is not the model that this classifier was fitted on: its revision differs."
         raise InputError(f"{cause} {fix} Or fit the classifier again.")
     return model
@@ -206,7 +224,6 @@ class TunedLabeller:
     encoder: Any  # for its tokenizer, limit, precision and device
     model: Any
     max_pieces: int | None
-    learnt: set[str]  # the hashes of the texts that it was tuned on
 
     def probabilities(self, texts: Sequence[Text], topics: np.ndarray, done: Advance) -> np.ndarray:
         from chasm.classifiers.tuning import cut_pieces
@@ -224,18 +241,18 @@ class TunedLabeller:
 
     def save(self, folder: Path) -> None:
         save_model(self.model, self.encoder.checkpoint.tokenizer, folder)
-        (folder / MEMORY).write_text(json.dumps(sorted(self.learnt)))
 
     @classmethod
     def load(cls, folder: Path, record: Record, machine: Study) -> "TunedLabeller":
         from transformers import AutoModelForSequenceClassification as Auto
 
+        from chasm.encoders.checkpoints import without_kernels
+
         encoder = open_model(str(folder.resolve()), record, machine)
-        model = Auto.from_pretrained(
-            **encoder.checkpoint.options, dtype="float32", use_safetensors=True
-        )
+        options = without_kernels(encoder.checkpoint.options)
+        model = Auto.from_pretrained(**options, dtype="float32", use_safetensors=True)
         model, most = model.to(encoder.device), record.options["max_pieces"]
-        return cls(encoder, model, most, known_texts(encoder))
+        return cls(encoder, model, most)
 
 
 def _tuned_logits(tuned: TunedLabeller, pieces: list, done: Advance) -> np.ndarray:

@@ -33,6 +33,8 @@ Row = dict[str, Any]  # a mean gap, with the names of its model and task
 
 def verdict(row: Row) -> str:
     "On these topics."
+    if row.get("leaked"):
+        return "leaked"
     if row["undertrained"]:
         return "undertrained"
     if "in" in row["at_chance"]:
@@ -62,6 +64,8 @@ def on_these(row: Row) -> str:
     scores = f"macro F1 is {row['in']:.1f} In-Topic and {row['cross']:.1f} Cross-Topic"
     scores += f", where chance is {row['chance']:.1f}"
     gap = f"a gap of {row['gap']:+z.1f} with a 95% interval of {_span(row, 'fixed_')}"
+    if kind == "leaked":
+        return f"There is no verdict on {model} for {task}, as it was tuned on the test texts."
     if kind == "undertrained":
         return (
             f"There is no verdict on {model} for {task}, as it is undertrained. So far, {scores}."
@@ -87,7 +91,7 @@ def on_these(row: Row) -> str:
 
 # %% ../../nbs/stages/outputs/809_answer.ipynb #012d8d31
 def on_others(row: Row) -> str:
-    if verdict(row) in ("undertrained", "at chance"):
+    if verdict(row) in ("leaked", "undertrained", "at chance"):
         return ""
     few = (
         f"{_number(row['topics']).capitalize()} topics are" if row["topics"] > 1 else "One topic is"
@@ -111,6 +115,7 @@ _IN_SHORT = {
     "unclear": "This corpus cannot tell whether {task} is lower on new topics for {models}.",
     "too few texts": "With under 100 test texts, {task} has no interval for {models}.",
     "at chance": "Even In-Topic, {task} is no better than chance for {models}.",
+    "leaked": "There is no verdict on {task} for {models}, which were tuned on the test texts.",
     "undertrained": "There is no verdict on {task} for {models}, which are undertrained.",
 }
 
@@ -131,7 +136,11 @@ def row_of(name: str, condition: Condition) -> Row:
     task = "stance" if condition["task"] == "stance" else task_name(condition["task"])
     model = f"tuned {name}" if condition["encoder"] == "tuned" else name
     facts = {"model": model, "task": task, "at_chance": condition.at_chance}
-    return mean_gap([condition], "macro_f1") | facts | {"condition": condition}
+    return (
+        mean_gap([condition], "macro_f1")
+        | facts
+        | {"condition": condition, "leaked": condition.leaked}
+    )
 
 
 def worst_topics(rows: list[Row]) -> Iterator[str]:
@@ -188,6 +197,11 @@ def held_out_answer(results: Results) -> Answer:
             continue
         row = table.loc[model, trained_on]
         score = f"a macro F1 of {row['macro F1']:.1f}, where chance is {row['chance']:.1f}"
+        if condition.leaked:
+            answer.unsettled.append(
+                f"There is no verdict on {model}, which was tuned on the texts."
+            )
+            continue
         if condition.undertrained:
             answer.unsettled.append(
                 f"There is no verdict on {model}, which is undertrained: {score}."

@@ -77,7 +77,8 @@ def _errors(condition: Condition) -> pd.DataFrame:
         confidence=("confidence", "sum"), seeds=("seed", "size"), text=("text", "first")
     )
     errors = errors.sort_values("confidence", ascending=False, kind="stable")
-    return errors.assign(confidence=np.nan) if np.isin(given, [0, 1]).all() else errors
+    has_none = np.isin(np.nan_to_num(given), [0, 1]).all()  # older folders hold 0 and 1 for that
+    return errors.assign(confidence=np.nan) if has_none else errors
 
 
 def confident_error_table(

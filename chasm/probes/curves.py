@@ -8,10 +8,12 @@ __all__ = ['WEIGHTS', 'turns', 'topic_sizes', 'Aside', 'set_aside', 'draw_labels
 
 # %% ../../nbs/stages/probes/308_curves.ipynb #2bbe0dc2
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..data.copies import has_near_copy
 from .converged import fit_converged
 from .linear import Probe, Problem, dev_scores
 
@@ -33,14 +35,17 @@ class Aside:
     rest: np.ndarray
 
 
-def set_aside(rows: np.ndarray, topics: np.ndarray, *groupings: np.ndarray) -> Aside:
-    "Cut one split. Each grouping numbers all the texts, from 0."
+def set_aside(
+    rows: np.ndarray, topics: np.ndarray, *groupings: np.ndarray, words: Any = None
+) -> Aside:
+    "Cut one split. Each grouping numbers all the texts, from 0, and `words` has their tf-idf."
     rank = np.random.default_rng(0).permutation(groupings[0].max() + 1)[groupings[0][rows]]
     line = rows[np.argsort(rank, kind="stable")]
     pool = line[turns(topics[line]) < np.minimum(100, topic_sizes(topics[line]) // 3)]
 
     def apart_from(pool: np.ndarray) -> np.ndarray:
-        return rows[~np.any([np.isin(each[rows], each[pool]) for each in groupings], axis=0)]
+        rest = rows[~np.any([np.isin(each[rows], each[pool]) for each in groupings], axis=0)]
+        return rest if words is None else rest[~has_near_copy(words, rest, pool)]
 
     pool = pool[np.isin(topics[pool], topics[apart_from(pool)])]
     return Aside(np.sort(pool), apart_from(pool))
@@ -80,15 +85,17 @@ def budget_of(train: np.ndarray, topics: np.ndarray) -> int:
     return 2 * int(sizes[(len(sizes) - 1) // 2])
 
 
-def draw_topics(train: np.ndarray, topics: np.ndarray, count: int, seed: int) -> np.ndarray:
-    "The budget's number of texts, from `count` topics."
+def draw_topics(
+    train: np.ndarray, topics: np.ndarray, count: int, seed: int, share: float = 1
+) -> np.ndarray:
+    "The budget's number of texts, or a `share` of it, from `count` topics."
     rng, budget = np.random.default_rng(seed), budget_of(train, topics)
     names, sizes = np.unique(topics[train], return_counts=True)
     first = rng.permutation(names[2 * sizes >= budget])[:2]
     order = np.r_[first, rng.permutation(np.setdiff1d(names, first))]
     line = rng.permutation(train)
     line = line[np.isin(topics[line], order[:count])]
-    return np.sort(line[np.argsort(turns(topics[line]), kind="stable")[:budget]])
+    return np.sort(line[np.argsort(turns(topics[line]), kind="stable")[: int(share * budget)]])
 
 # %% ../../nbs/stages/probes/308_curves.ipynb #0dcaa437
 def draw_share(train: np.ndarray, topics: np.ndarray, share: float, seed: int) -> np.ndarray:

@@ -32,7 +32,7 @@ def candidates(results: Results, models: str = "", tasks: str = "", **wanted: An
         named = not models or model_name(c["model"]) in models.split()
         asked = not tasks or c["task"] in tasks.split()
         scored = c.paired_seeds if c["scheme"] == "folds" else "cross" in c.complete
-        if named and asked and scored and c["layer"] == c["card"]["depth"]:
+        if named and asked and scored and c["layer"] == c["card"]["depth"] and not c.leaked:
             found.append(c)
     return Results(sorted(found, key=lambda c: len(c["changed"])))
 

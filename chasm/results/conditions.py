@@ -22,7 +22,7 @@ from ..data.copies import blocks_of
 from ..data.folds import SETUPS
 from ..data.splits import EVERY_SETUP
 from .versions import RUN, brought_up_to_date, date_versions, newest_only, tell_apart
-from ..runs.store import About, Store, open_store
+from ..runs.store import About, Store, open_store, requested
 from ..scoring.baselines import at_chance, is_undertrained
 from ..scoring.intervals import BOUNDS, Terms, contrast
 from ..scoring.scores import Tally, measures, tally_of
@@ -94,6 +94,16 @@ class Condition:
     def undertrained(self) -> bool:
         return _undertrained(self)
 
+    @property
+    def leaked(self) -> bool:
+        "Whether its model was tuned on its test texts."
+        return any(unit.get("leaked") for unit in self.units)
+
+    @property
+    def asked(self) -> str:
+        "When it was last run, or asked for again."
+        return max(unit["asked"] for unit in self.units)
+
     @cached_property
     def at_chance(self) -> list[str]:
         "The setups in which its macro F1 is no better than chance."
@@ -127,14 +137,14 @@ def predictions_of(condition: Condition, setup: str) -> pd.DataFrame:
 def _undertrained(condition: Condition) -> bool:
     if any(other.undertrained for other in condition.rests_on):
         return True
-    flags, labels = [], condition.instances["label"]
+    flags, labels = defaultdict(list), condition.instances["label"]
     for unit in (unit for unit in condition.units if unit.get("history")):
         in_train = condition.instances[f"{unit['setup']}_{unit['fold']}"] == "train"
-        flags.append(
-            is_undertrained(unit["history"], labels[in_train].value_counts(normalize=True))
-        )
+        shares = labels[in_train].value_counts(normalize=True)
+        flags[unit["setup"]].append(is_undertrained(unit["history"], shares))
     is_tuning = "loss" in condition.units[0].get("history", {})
-    return sum(flags) > len(flags) / 2 or (is_tuning and "in" in condition.at_chance)
+    unfinished = any(sum(own) > len(own) / 2 for own in flags.values())
+    return unfinished or (is_tuning and "in" in condition.at_chance)
 
 # %% ../../nbs/stages/results/701_conditions.ipynb #26ff9097
 @dataclass(frozen=True, eq=False)
@@ -187,12 +197,18 @@ def _link(results: Results) -> None:
 
 # %% ../../nbs/stages/results/701_conditions.ipynb #63132a59
 def open_results(
-    folder: str | os.PathLike, keys: Iterable[str] | None = None, outdated: bool = False
+    folder: str | os.PathLike,
+    keys: Iterable[str] | None = None,
+    outdated: bool = False,
+    quiet: bool = False,
 ) -> Results:
     "A folder's conditions, or those of the units with these keys. Outdated ones only if asked."
     store = open_store(folder)
     keys = store.keys("units") if keys is None else dict.fromkeys(keys)
     units = [brought_up_to_date(store.about("units", key) | {"key": key}) for key in keys]
+    again = requested(store)
+    for unit in units:
+        unit["asked"] = max(unit["asked"], again.get(unit["key"], ""))
     date_versions(units)
     units = units if outdated else newest_only(units)
     tell_apart(units)
@@ -202,7 +218,7 @@ def open_results(
     order = sorted(groups, key=lambda values: [(value is not None, value) for value in values])
     results = Results([Condition(store, groups[values]) for values in order])
     _link(results)
-    if waiting := results.unscored():
+    if not quiet and (waiting := results.unscored()):
         logging.getLogger("chasm").warning(
             f"Units not scored, as other folds of theirs are missing: {waiting}. "
             "Run the study again to finish them."

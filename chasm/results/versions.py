@@ -6,12 +6,14 @@
 __all__ = ['RUN', 'brought_up_to_date', 'outdated', 'date_versions', 'newest_only', 'tell_apart']
 
 # %% ../../nbs/stages/results/700_versions.ipynb #d8cec3ee
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import fields
 from datetime import datetime
 from itertools import chain, compress
 
+from ..probes.recipes import Schedule
 from ..runs.registry import OF_SOME_MODELS
 from ..runs.settings import AFFECTS, changed, settings_label
 from ..runs.store import About
@@ -36,6 +38,12 @@ def _first_methods(about: About) -> dict[str, int]:
     return dict.fromkeys(methods, 1)
 
 # %% ../../nbs/stages/results/700_versions.ipynb #d6d8aa5e
+def _noted_leak(unit: About) -> bool:
+    counts = (re.search(r"was tuned on ([\d,]+) of the ([\d,]+) ", note) for note in unit["notes"])
+    numbers = ([int(n.replace(",", "")) for n in found.groups()] for found in counts if found)
+    return any(leaked >= tested / 100 for leaked, tested in numbers)
+
+
 def brought_up_to_date(stored: About) -> About:
     defaults: About = {each.name: each.default for each in fields(Unit)}
     unit = defaults | {"n_folds": stored["study"]["folds"]} | stored
@@ -45,6 +53,10 @@ def brought_up_to_date(stored: About) -> About:
     unit.setdefault("pooled", unit["recipe_settings"]["pooled"] and unit["encoder"] != "majority")
     steady = "converged probe" in unit["methods"] or unit["encoder"] in ("majority", "svm")
     unit.setdefault("seeded", not steady or unit["experiment"] == "mdl")
+    unit.setdefault("asked", unit["finished"])
+    unit.setdefault("leaked", unit["task"] not in ("dep", "pos", "ner") and _noted_leak(unit))
+    if "schedule" in unit:
+        unit["schedule"] = {f.name: f.default for f in fields(Schedule)} | unit["schedule"]
     unit["changed"] = unit_settings(unit["study"], unit["recipe_settings"], unit["methods"])
     return unit
 
@@ -82,7 +94,7 @@ def _date_versions(units: list[About], place: Callable[[About], Hashable], mark:
     for unit in sorted(units, key=lambda unit: unit["finished"]):
         found[place(unit)][unit[mark]].append(unit)
     for versions in (list(each.values()) for each in found.values() if len(each) > 1):
-        newest = max(versions, key=lambda own: own[-1]["finished"])
+        newest = max(versions, key=lambda own: max(unit["asked"] for unit in own))
         for own in versions:
             name = f"{datetime.fromisoformat(own[0]['finished']):%Y-%m-%d %H:%M:%S} UTC"
             for unit in own:
@@ -102,6 +114,22 @@ def _left_out(units: list[About]) -> str:
     return f"{len(units):,} stored results of {models} on {units[0]['corpus']}"
 
 
+def _edited(units: list[About]) -> list[bool]:
+    "For each unit, whether another version of its model was asked for later."
+
+    def place(unit: About) -> tuple:
+        names = ("corpus", "model", "recipe", "task", "settings", "layer", "scheme")
+        return *(unit[name] for name in names), unit["experiment"] == "systems"
+
+    last = {place(unit): unit["pairing"] for unit in sorted(units, key=lambda u: u["asked"])}
+    return [u["experiment"] != "systems" and u["pairing"] != last[place(u)] for u in units]
+
+
+def _edit_note(old: list[About], kept: list[About]) -> str:
+    fix = "To show two versions side by side, give each its own name."
+    return f"Left out, as their model or its input has changed since: {_left_out(old)}. {fix}"
+
+
 def _method_note(old: list[About], kept: list[About]) -> str:
     fix = "Run any of those studies that you still need again."
     return f"Left out, as a later chasm corrected their method: {_left_out(old)}. {fix}"
@@ -113,8 +141,9 @@ def _version_note(old: list[About], kept: list[About]) -> str:
 
     return (
         f"This folder holds several versions of {old[0]['corpus']}, with other texts, labels or "
-        f"folds. Shown is the newest, first run on {dates(kept)}. Left out are {_left_out(old)}, "
-        f"from {dates(old)}. To show two side by side, run each with its own --corpus-name."
+        f"folds. Shown is the one that was run last, from {dates(kept)}. Left out are "
+        f"{_left_out(old)}, from {dates(old)}. To show two side by side, run each with its own "
+        "--corpus-name."
     )
 
 # %% ../../nbs/stages/results/700_versions.ipynb #e97d2640
@@ -134,7 +163,8 @@ def _without(units: list[About], old: list[bool], note: Callable[..., str]) -> l
 def newest_only(units: list[About]) -> list[About]:
     units = _without(units, list(map(bool, outdated(units))), _method_note)
     date_versions(units)
-    return _without(units, [unit["replaced"] for unit in units], _version_note)
+    units = _without(units, [unit["replaced"] for unit in units], _version_note)
+    return _without(units, _edited(units), _edit_note)
 
 # %% ../../nbs/stages/results/700_versions.ipynb #308fde7f
 RUN = ("corpus", "model", "recipe", "task", "settings")
@@ -144,6 +174,7 @@ _MARKS = [  # what should be the same among units that agree on these names
     ("pairing", (*RUN, "layer", "scheme")),
     ("tuned_on", (*RUN, "layer", "experiment", "encoder")),
     ("pair_sample", (*RUN, "layer")),
+    ("eraser_reading", (*RUN, "layer", "encoder", "eraser")),
     ("fitted_on", (*RUN, "layer", "encoder", "eraser")),
 ]
 

@@ -42,7 +42,10 @@ def _open_transformer(model: str, design: Design, where: str) -> Encoder:
     if study.max_memory:
         memory_limits(study.max_memory)  # to refuse a bad one now
     checkpoint = open_checkpoint(model, study.trust_remote_code, to_plan=where == "nowhere")
-    return Transformer(checkpoint, options, device, study.max_memory, not design.recipe.strict)
+    strict = design.recipe.strict
+    return Transformer(
+        checkpoint, options, device, study.max_memory, keeps_first=not strict, own_pooling=strict
+    )
 
 # %% ../../nbs/stages/runs/605_models.ipynb #08d42dc6
 def open_encoder(model: Any, design: Design, where: str = "here") -> Encoder:

@@ -66,12 +66,17 @@ OF_SOME_MODELS = {
     "rotary twin": "keeping a twin's rotary frequencies in float32, under a lower precision",
     "own head": "tuning a head that has a pre-trained layer, or that padding would mislead",
     "sampled pairs": "knowing a user's function by its vectors for pairs",
+    "all vectors": "knowing a user's function by all its vectors for a task",
+    "own pooling": "reading a sentence-transformers model as that library does",
+    "own tokenizer": "reading with an adapter's tokenizer, where that is not its base model's",
 }
 
 # %% ../../nbs/stages/runs/600_registry.ipynb #02843799
 VERSIONS = {  # any method that is not listed has version 1
     "copies": 2,
+    "curves": 2,
     "mdl/converged": 2,
+    "prompt": 2,
     "rare labels": 2,
     "unlabelled topics": 2,
     **dict.fromkeys(OF_SOME_MODELS, 2),

@@ -8,7 +8,6 @@ __all__ = ['kind_of', 'Run', 'methods_used', 'pairing_of', 'describe', 'provenan
 # %% ../../nbs/stages/runs/607_runs.ipynb #20937ab1
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
 from functools import cache, cached_property
 from importlib.metadata import version
 from itertools import product
@@ -18,11 +17,11 @@ import pandas as pd
 
 import chasm
 from .design import Blueprint, Design, save_instances
-from .leaks import leak_notes
+from .leaks import is_leaked, leak_notes
 from .models import Model, resolve_layers
 from .registry import SYSTEMS, system_class, versions_of
 from .settings import NamedModel
-from .store import About, Store
+from .store import About, Store, now
 from .units import READING, Unit, identity, methods_of, pairing
 from ..support.disk import digest
 from ..support.errors import InputError
@@ -52,6 +51,7 @@ class Run:
         self.model: Model = system_class(self.kind).open(self.source, design, where)
         self.layers = resolve_layers(self.study.layers, self.name, self.model.depth)
         self.system: Callable[[str], System] = cache(lambda kind: system_class(kind)(self))
+        self.is_leaked = cache(lambda task: is_leaked(design, task, self.model))
         self.key: Callable[[Unit], str] = cache(lambda unit: digest(describe(self, unit)))
 
     def units(self, tasks: Iterable[str] | None = None, **fields: Any) -> list[Unit]:
@@ -83,7 +83,9 @@ def methods_used(run: Run, unit: Unit) -> set[str]:
 
 # %% ../../nbs/stages/runs/607_runs.ipynb #2f24bd3c
 def pairing_of(run: Run, unit: Unit) -> str:
-    return pairing(run.design, run.name, run.model, unit, run.system(run.kind).methods(unit))
+    system = run.system(run.kind)
+    key = pairing(run.design, run.name, run.model, unit, system.methods(unit))
+    return digest(key, reading) if (reading := system.reading(unit.task)) else key
 
 
 def describe(run: Run, unit: Unit) -> About:
@@ -101,11 +103,12 @@ def _libraries() -> dict[str, str]:
 def provenance(run: Run) -> About:
     design, model = run.design, run.model
     return {
-        "finished": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "finished": now(),
         "texts_hash": design.texts_key,
         "source": run.described,
         "revision": model.card["revision"],
         "corpus_hash": design.corpus.key,
+        "pair_hash": design.corpus.pair_key,
         "corpus_source": run.study.corpus if isinstance(run.study.corpus, str) else None,
         "credit": design.corpus.credit,
         "grouped_by": design.corpus.columns.get("group"),
@@ -127,6 +130,8 @@ def save_unit(
     about = describe(run, unit) | provenance(run)
     about["methods"] = versions_of(methods_used(run, unit))
     about["notes"] = [*run.notes, *notes]
+    about["reading"] = run.system(run.kind).reading(unit.task)
+    about["leaked"] = run.is_leaked(unit.task)
     about["n_instances"], about["n_classes"] = len(folded.task.labels), len(folded.task.classes)
     about["n_folds"] = len(folded.trainable(unit.setup))
     run.store.write("units", run.key(unit), table, about | details)

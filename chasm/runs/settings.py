@@ -87,13 +87,14 @@ class _What(BaseModel):
                                            affects=COLUMN, choices=EXPERIMENTS)
     tasks: tuple[Any, ...] = setting(
         (), "what to predict: stance (the label column, whatever it means), dep, pos, ner, another "
-        "column, or a file of spans. If unset, the first four", affects=COLUMN)
+        "column, or a file of spans. If unset, those that your corpus has labels for; the first "
+        "four for a named corpus or one with no labels", affects=COLUMN)
     seeds: tuple[NonNegativeInt, ...] = setting(
         (0, 1, 2), "the seed of probes and tunings; in holdout, 0 to 9 if unset", affects=COLUMN)
     layers: tuple[int | Literal["all"], ...] = setting(
         (-1,), "the layer to probe: 0 is the first and -1 the last, or all",
         affects=COLUMN, needs="vectors")
-    recipe: str = setting("standard", "how to train a probe; choose converged for new work",
+    recipe: str = setting("converged", "how to train a probe; the others are the paper's",
                           affects=COLUMN, choices=RECIPES)
     out: Path = setting(Path("results"), "the results folder", affects=NOTHING)
     corpus_name: str | None = setting(None, "what the results call the corpus", affects=COLUMN)
@@ -131,7 +132,8 @@ class _Data(_What):
                                       affects="folds")
     test_from: str | None = setting(None, "the first year or date to test; else the latest fifth",
                                     affects="folds")
-    folds: Annotated[int, Field(ge=2)] = setting(3, "the number of folds", affects="folds")
+    folds: Annotated[int, Field(ge=2)] = setting(
+        3, "the number of folds; four topics get a fold each if unset", affects="folds")
     two_labels: str | None = setting(None, "in holdout, set this label against all the others",
                                      affects="held-out")
     max_instances: PositiveInt = setting(
@@ -151,11 +153,13 @@ class _Training(_Data):
                                 affects="input", choices=["text", "pair"])
     erase: str = setting("specificity", "what amnesic probing removes",
                          affects="erasure", choices=["specificity", "topic"])
-    epochs: PositiveInt | None = setting(None, "the epochs of tuning: 5, or 2 in holdout",
-                                         affects="tuning")
+    epochs: PositiveInt | None = setting(
+        None, "the epochs of tuning: 5 in finetune, 2 in holdout, and for tune: and lora: 3, or "
+        "as many as make 600 steps", affects="tuning")
     batch_size: PositiveInt = setting(16, "the batch size of tuning", affects="tuning")
     learning_rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] = setting(
-        2e-5, "the learning rate of tuning; for lora:, 3e-4 if unset", affects="tuning")
+        2e-5, "the learning rate of tuning; for tune: and lora:, set by the model's size if unset",
+        affects="tuning")
     max_pieces: Annotated[int, Field(ge=8)] | None = setting(
         None, "where tuning cuts a text: the model's limit, or 64 in holdout",
         affects="tuning")

@@ -82,8 +82,11 @@ def gap_summary(results: Results) -> pd.DataFrame:
     ordered = sorted(
         results, key=lambda c: (c["model"], c["encoder"], c["layer"], task_order(c["task"]))
     )
-    table = pd.DataFrame(c.columns | mean_gap([c], "macro_f1") for c in ordered)
+    rows = (c.columns | mean_gap([c], "macro_f1") | {"leaked": c.leaked} for c in ordered)
+    table = pd.DataFrame(rows)
     later = ["fixed_low", "fixed_high", "chance", "topics_lower", "topics", "undertrained"]
+    if any(c.leaked for c in results):
+        later.append("leaked")
     return table.reindex(columns=[*names, "in", "cross", "gap", "low", "high", *others, *later])
 
 # %% ../../nbs/stages/studies/820_experiment.ipynb #b18f4136

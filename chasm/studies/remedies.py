@@ -65,6 +65,9 @@ def check_run(run: Run) -> None:
     for task in run.design.tasks:
         if not run.design.folded(task).task.whole:
             raise _refusal(task)
+        if run.is_leaked(task):
+            cause = f"{run.name} was tuned on these texts, so no gain on them would be real."
+            raise InputError(f"{cause} Start from the model that it was made from.")
 
 
 def plan(run: Run) -> list[Unit]:

@@ -89,8 +89,8 @@ def statements(results: Results) -> Iterator[Statement]:
 # fmt: off
 _PROMPTS = Output("prompts", diagnoses.prompt_table, "Prompts, raw and with offsets",
                   "Macro F1. “Raw” takes the likeliest word. An offset is a number that is added "
-                  "to one label's score, and is fitted on dev. “Shortened” counts the test prompts "
-                  "that were too long, and lost examples.")
+                  "to one label's score, is fitted on dev, and is used only if it helps there. "
+                  "“Shortened” counts the test prompts that were too long, and lost examples.")
 _OUTPUTS = [
     Output("leaderboard-full", leaderboard.full_table, "The leaderboard, with every interval",
            "The 95% intervals are fixed_low to fixed_high for these topics, and low to high for "

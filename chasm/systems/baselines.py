@@ -8,7 +8,9 @@ __all__ = ['Majority', 'Svm']
 # %% ../../nbs/stages/systems/652_baselines.ipynb #b74338aa
 from typing import Any
 
-from ..classifiers.svm import fit_svm, top_words
+from scipy.special import softmax
+
+from ..classifiers.svm import fit_svm, margins_of, scale_on, top_words
 from ..probes.controls import majority_class
 from ..runs.design import Design
 from ..runs.models import Model, Weightless
@@ -39,9 +41,12 @@ class Svm(System):
         return Weightless(cls.kind, revision="tf-idf")
 
     def predict(self, unit: Unit, trial: Trial) -> Prediction:
-        train, test = trial.split.train, trial.split.test
-        svm = fit_svm(trial.inputs[train].tolist(), trial.labels[train])
-        return certain(svm.predict(trial.inputs[test]), trial)
+        texts, labels, split, n = trial.inputs, trial.labels, trial.split, len(trial.task.classes)
+        svm = fit_svm(texts[split.train].tolist(), labels[split.train])
+        margins = margins_of(svm, texts[split.test].tolist(), n)
+        if (scale := scale_on(svm, texts[split.dev], labels[split.dev], n)) is None:
+            return certain(margins.argmax(axis=1), trial)
+        return Prediction(softmax(scale * margins, axis=1))
 
     @classmethod
     def statements(cls, unit: About) -> list[Statement]:

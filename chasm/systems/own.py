@@ -18,6 +18,7 @@ import pandas as pd
 from ..classifiers.estimators import estimated, estimator_key, seeded_clone
 from ..classifiers.stored import Answers, match_answers, read_predictions
 from ..data.folds import ROLES, UNUSED
+from ..reading.roles import plain_name
 from ..runs.design import Design
 from ..runs.models import Model, Weightless
 from ..runs.runs import Run
@@ -27,7 +28,7 @@ from ..runs.store import About
 from ..runs.units import Unit
 from ..support.disk import digest
 from ..support.errors import InputError
-from .protocol import Prediction, Statement, System, Trial
+from .protocol import Prediction, Statement, System, Trial, certain
 from .variants import pair_words
 
 # %% ../../nbs/stages/systems/656_own.ipynb #3bb10b8c
@@ -107,8 +108,9 @@ def open_answers(path: Path, design: Design) -> AnswerFile:
     tested = role_table(folded).query("role == 'test'").drop(columns="role")
     ids = pd.Series(None, corpus.rows.index, "str") if corpus.ids is None else corpus.ids
     table = read_predictions(path, design.study.limits)
+    texts = corpus.rows["text"].rename(plain_name(corpus.columns.get("text", "text")))
     try:
-        return AnswerFile(match_answers(table, ids, list(folded.task.classes), tested))
+        return AnswerFile(match_answers(table, ids, list(folded.task.classes), tested, texts))
     except InputError as error:
         raise InputError(f"Cannot rank {path}. {error}") from None
 
@@ -140,7 +142,7 @@ class Stored(System):
         lines = self.file.chosen.index.get_indexer([(unit.setup, unit.seed, row) for row in rows])
         chosen = self.file.chosen.to_numpy()[lines]
         if self.file.probabilities is None:
-            return Prediction(np.eye(len(trial.task.classes))[chosen])
+            return certain(chosen, trial)
         return Prediction(self.file.probabilities[lines], chosen=chosen)
 
     def notes(self) -> list[str]:

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from ..classifiers.prompts import Prompt, answered, draw_shots, fill, fit_offsets, wording
+from ..classifiers.prompts import Prompt, answered, draw_shots, fill, helpful_offsets, wording
 from ..data.catalogue import CATALOGUE
 from ..data.folds import Split
 from ..runs.design import Design
@@ -28,7 +28,7 @@ from ..support.disk import digest
 from ..support.errors import InputError, counted
 from ..support.terminal import progress
 from .probes import working_memory
-from .protocol import Cost, Prediction, Statement, Trial, trial_of
+from .protocol import Alter, Cost, Prediction, Statement, Trial, trial_of
 from .variants import Prefixed
 
 # %% ../../nbs/stages/systems/655_prompted.ipynb #cd2eadcf
@@ -106,7 +106,8 @@ def scores_of(scorer: "Scorer", prompts: Collection[Prompt], title: str) -> Scor
 # %% ../../nbs/stages/systems/655_prompted.ipynb #211a5bea
 def with_offsets(trial: Trial, dev: np.ndarray, test: np.ndarray, **details: Any) -> Prediction:
     "From the scores of the dev sample and of the test texts."
-    offsets = fit_offsets(dev, trial.labels[dev_sample(trial.split)])
+    sample, topics = dev_sample(trial.split), trial.task.instances["topic"].to_numpy(str)
+    offsets = helpful_offsets(dev, trial.labels[sample], topics[sample])
     raw = pd.Categorical.from_codes(test.argmax(axis=1), trial.task.classes)
     details["offsets"] = offsets.tolist()
     return Prediction(softmax(test + offsets, axis=1), details, columns={"raw": raw})
@@ -133,6 +134,12 @@ class Prompted(Prefixed):
 
     def predict(self, unit: Unit, trial: Trial) -> Prediction:
         return _predict(self, unit, trial)
+
+    def train(self, units: list[Unit], alter: Alter) -> None:
+        try:
+            super().train(units, alter)
+        finally:
+            self.scorer.unload()  # the study's next model needs the room
 
     def preview(self) -> str:
         return _preview(self)
@@ -210,7 +217,9 @@ def _sentence(unit: About) -> str:
             f"{counted(shots, 'example')} from train, balanced over the classes and taken from the "
             "text's own topic where train has it"
         )
+    only = ", where that helps on other dev texts" if unit["methods"]["prompt"] > 1 else ""
     return (
         f"{unit['model']} is prompted with {examples}; each label is scored by the summed log "
         f"probability of its word, plus an offset that is fitted on up to {DEV_TEXTS} dev texts"
+        f"{only}"
     )

@@ -46,7 +46,7 @@ def trial_of(run: Run, unit: Unit, inputs: Any) -> Trial:
 # %% ../../nbs/stages/systems/650_protocol.ipynb #afc7f574
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    probabilities: np.ndarray  # of shape (test instances, classes)
+    probabilities: np.ndarray  # of shape (test instances, classes); NaN if it has none
     details: About = field(default_factory=dict)  # to be stored with the unit
     chosen: np.ndarray | None = None  # each instance's class, if that need not be the likeliest
     columns: About = field(default_factory=dict)  # more values to store for each instance
@@ -55,7 +55,7 @@ class Prediction:
 def certain(classes: Any, trial: Trial, **details: Any) -> Prediction:
     "From one class for each test instance, or one for them all."
     chosen = np.broadcast_to(classes, len(trial.split.test))
-    return Prediction(np.eye(len(trial.task.classes))[chosen], details)
+    return Prediction(np.full((len(chosen), len(trial.task.classes)), np.nan), details, chosen)
 
 # %% ../../nbs/stages/systems/650_protocol.ipynb #f5283dac
 def prediction_table(trial: Trial, prediction: Prediction) -> pd.DataFrame:
@@ -199,6 +199,10 @@ class System:
     def methods(self, unit: Unit) -> set[str]:
         "The shared methods that it uses. They decide which settings go into its keys."
         return set()
+
+    def reading(self, task: str) -> str | None:
+        "Anything beside the model's key that decides what it makes of a task's instances."
+        return None
 
     def identity(self, unit: Unit) -> About:
         "Anything else that its keys must cover."

@@ -67,8 +67,8 @@ def schedule_of(run: Run) -> Schedule:
     names = {each.name for each in fields(Schedule)}
     usual = run.study.model_dump(include=names, exclude_none=True)
     asked = run.study.model_dump(include=names, exclude_none=True, exclude_unset=True)
-    variant = getattr(system_class(run.kind), "usual_schedule", {})
-    return run.design.blueprint.schedule(**usual | variant | asked)
+    own = getattr(system_class(run.kind), "usual_schedule", None)
+    return run.design.blueprint.schedule(**usual | (own(run) if own else {}) | asked)
 
 # %% ../../nbs/stages/systems/653_tuned_model.ipynb #38b7f6d1
 def tuned_task(run: Run) -> str:
@@ -110,7 +110,7 @@ def save_model(model: Any, tokenizer: Any, folder: Path) -> None:
         model.save_pretrained(folder)
     except SafetensorError as error:  # its word for a full disk
         raise OSError(str(error)) from None
-    tokenizer.save_pretrained(folder)
+    tokenizer.save_pretrained(folder, save_jinja_files=False)  # several would need a subfolder
     for path in folder.glob("*.safetensors"):  # which are written for their owner alone
         path.chmod((folder / "config.json").stat().st_mode)
 
@@ -203,8 +203,11 @@ def tuning_cost(run: Run, units: list[Unit]) -> Cost:
 def tuning_sentence(schedule: About) -> str:
     cut = f", at most {schedule['max_pieces']} pieces" if schedule["max_pieces"] else ""
     tested = "best epoch on dev" if schedule["keep_best"] else "last epoch"
+    length = counted(schedule["epochs"], "epoch")
+    if steps := schedule.get("fewest_steps"):
+        length += f", or as many as make {steps} steps,"
     return (
-        f"for {counted(schedule['epochs'], 'epoch')} with AdamW (batch {schedule['batch_size']}, "
+        f"for {length} with AdamW (batch {schedule['batch_size']}, "
         f"learning rate {schedule['learning_rate']:g}, {schedule['warm_up']:.0%} warm-up{cut}), "
         f"testing the {tested}"
     )
@@ -250,6 +253,8 @@ class TunedModel(System):
             methods.add("pairs")
         if self.encoder.checkpoint.config.model_type in ("modernbert", "xlnet", "fnet"):
             methods.add("own head")
+        if self.encoder.checkpoint.own_tokenizer:
+            methods.add("own tokenizer")
         if unit.task != tuned_task(self.run):  # a probe of the tuned encoder
             methods |= self.run.system("pretrained").methods(unit)
         return methods if self.run.design.blueprint.paired else methods | {"input"}

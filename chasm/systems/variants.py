@@ -8,8 +8,10 @@ __all__ = ['Prefixed', 'pair_words', 'PairProbe', 'Tune', 'Lora']
 # %% ../../nbs/stages/systems/654_variants.ipynb #3004b91c
 from typing import Any
 
+from ..probes.recipes import rate_for
 from ..runs.design import Design
 from ..runs.models import Model, open_encoder
+from ..runs.runs import Run
 from ..runs.store import About
 from ..support.errors import InputError
 from .probes import Probe, probe_sentence
@@ -50,6 +52,13 @@ class PairProbe(Prefixed, Probe):
 # %% ../../nbs/stages/systems/654_variants.ipynb #a81499d0
 class Tune(Prefixed, TunedModel):
     kind, prefix, reads_spans = "tune", "tune:", False
+    lora_rank = 0
+
+    @classmethod
+    def usual_schedule(cls, run: Run) -> About:
+        rate = rate_for(run.model.card["width"], run.model.depth, lora=cls.lora_rank > 0)
+        length = {} if run.study.epochs else {"epochs": 3, "fewest_steps": 600}
+        return {"learning_rate": rate, "lora_rank": cls.lora_rank, **length}
 
     @classmethod
     def reads_pair(cls, design: Design, task: str) -> bool:
@@ -63,8 +72,7 @@ class Tune(Prefixed, TunedModel):
 
 # %% ../../nbs/stages/systems/654_variants.ipynb #11a1ec54
 class Lora(Tune):
-    kind, prefix = "lora", "lora:"
-    usual_schedule = {"lora_rank": 8, "learning_rate": 3e-4}
+    kind, prefix, lora_rank = "lora", "lora:", 8
 
     @classmethod
     def statements(cls, unit: About) -> list[Statement]:

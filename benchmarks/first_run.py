@@ -1,0 +1,34 @@
+"""A first run on a small file, beside a plain script."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import chasm
+from benchmarks.measuring import ROUNDS, Row, command, ratios, seconds
+from benchmarks.rows import Bench
+
+TEXTS = 1000
+
+
+def first(bench: Bench) -> Iterator[Row]:
+    name = bench.named_or_default("tweeteval")
+    corpus, folds = bench.folder / "first.csv", bench.folder / "first-folds.csv"
+    rows = chasm.load_corpus(name).sample(TEXTS, random_state=0)
+    rows[["text", "topic", "label"]].to_csv(corpus, index=False)
+    chasm.make_folds(corpus).to_csv(folds, index=False)
+    script = [sys.executable, Path(__file__).with_name("plain_gap.py"), corpus, folds]
+    plain = partial(subprocess.run, script, check=True, capture_output=True)
+
+    ours, theirs = [], []
+    for number in range(ROUNDS):
+        out = bench.folder / f"first-{number}"
+        ours.append(command("run", corpus, "--device", "cpu", "--out", out, cache=out / "cache")[0])
+        theirs.append(seconds(plain))
+    measured = f"A cold `chasm run FILE` on {TEXTS:,} texts of `{name}`"
+    beside = "a plain script of `sentence-transformers` and scikit-learn"
+    detail = f"{median(ours):.0f} s against {median(theirs):.0f} s"
+    yield Row(measured, beside, ratios(ours, theirs), "times as long", detail)
