@@ -19,12 +19,11 @@ PYTEST := OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadfile --d
 NOTEBOOKS := OMP_NUM_THREADS=1 "$(BIN)/nbdev-test" --n-workers 2
 
 test: lint
-	examples=$$(mktemp -d); CHASM_EXAMPLES=$$examples $(NOTEBOOKS) --skip-folder-re '^([_.]|guides$$)'; \
-		code=$$?; rm -rf "$$examples"; exit $$code
 	$(PYTEST) -m "not slow and not long"
 
 test-slow: .venv/.tools
-	$(NOTEBOOKS) nbs/guides
+	examples=$$(mktemp -d); CHASM_EXAMPLES=$$examples $(NOTEBOOKS); \
+		code=$$?; rm -rf "$$examples"; exit $$code
 	$(PYTEST) -m slow
 
 # Simulations, killed runs, and every snippet of the docs. They do not fit in .ci/run's time.
@@ -40,7 +39,7 @@ test-oldest: .venv-oldest/.floors
 	$(PYTHON) -m venv --clear .venv-oldest
 	$(PYTHON) scripts/floors.py >.venv-oldest/floors.txt
 	.venv-oldest/bin/pip install --quiet --no-compile --constraint .venv-oldest/floors.txt \
-		--editable '.[slurm]' build datasets hypothesis pytest pytest-xdist 'setuptools>=77'
+		--editable . build datasets hypothesis pytest pytest-xdist 'setuptools>=77'
 	touch $@
 
 test-wheel:
@@ -50,7 +49,7 @@ test-wheel:
 
 # Needs Debian's slurmctld, slurmd and slurm-client. Starts and stops a Slurm of its own.
 test-slurm: .venv/.tools
-	"$(BIN)/pytest" tests/real_slurm.py
+	"$(BIN)/pytest" tests/commands/real_slurm.py
 
 lint: .venv/.tools
 	"$(BIN)/python" scripts/check_export.py

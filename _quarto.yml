@@ -24,6 +24,15 @@ website:
     collapse-level: 1
     contents:
       - index.ipynb
+      - section: The six stages
+        contents:
+          - {text: All six in one example, href: guides/stages.ipynb}
+          - {text: 1. Data, href: stages/data/111_folds.ipynb}
+          - {text: 2. Log odds, href: stages/data/113_specificity.ipynb}
+          - {text: 3. Probes, href: stages/probes/309_estimator.ipynb}
+          - {text: 4. MDL, href: stages/probes/304_online_code.ipynb}
+          - {text: 5. INLP, href: stages/probes/305_erasers.ipynb}
+          - {text: 6. Fine-tuning, href: stages/systems/656_tuning.ipynb}
       - section: Results
         contents:
           - results/reproduction.ipynb
@@ -48,37 +57,35 @@ website:
           - guides/reference.ipynb
           - guides/speed.ipynb
           - guides/contributing.ipynb
-      - section: Reading files
-        contents: stages/reading/*.ipynb
-      - section: Data
-        contents: stages/data/*.ipynb
-      - section: Encoders
-        contents: stages/encoders/*.ipynb
-      - section: Probes
-        contents: stages/probes/*.ipynb
-      - section: Classifiers
-        contents: stages/classifiers/*.ipynb
-      - section: Scoring
-        contents: stages/scoring/*.ipynb
-      - section: Runs
-        contents: stages/runs/*.ipynb
-      - section: Systems
-        contents: stages/systems/*.ipynb
-      - section: Stored results
-        contents: stages/results/*.ipynb
-      - section: Tables and figures
-        contents: stages/outputs/*.ipynb
-      - section: Experiments
-        contents: stages/studies/*.ipynb
-      - section: Reports
-        contents: stages/reports/*.ipynb
-      - section: Classifiers to keep
-        contents: stages/kept/*.ipynb
-      - section: Commands
-        contents: stages/commands/*.ipynb
-      - section: Experiment notebooks
-        contents: experiments/*.ipynb
-      - section: Support
-        contents: stages/support/*.ipynb
+      - section: Internals
+        contents:
+          - section: Reading files
+            contents: stages/reading/*.ipynb
+          - section: Data
+            contents: stages/data/*.ipynb
+          - section: Encoders
+            contents: stages/encoders/*.ipynb
+          - section: Probes
+            contents: stages/probes/*.ipynb
+          - section: Scoring
+            contents: stages/scoring/*.ipynb
+          - section: Runs
+            contents: stages/runs/*.ipynb
+          - section: Systems
+            contents: stages/systems/*.ipynb
+          - section: Stored results
+            contents: stages/results/*.ipynb
+          - section: Tables and figures
+            contents: stages/outputs/*.ipynb
+          - section: Experiments
+            contents: stages/studies/*.ipynb
+          - section: Reports
+            contents: stages/reports/*.ipynb
+          - section: Commands
+            contents: stages/commands/*.ipynb
+          - section: Experiment notebooks
+            contents: experiments/*.ipynb
+          - section: Support
+            contents: stages/support/*.ipynb
 
 metadata-files: [nbdev.yml]

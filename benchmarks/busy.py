@@ -10,9 +10,9 @@ from benchmarks.measuring import ROUNDS, Row, ratios, seconds
 from benchmarks.prompting import _prompts
 from benchmarks.rows import Bench
 from benchmarks.tunings import Epoch
-from chasm.classifiers.likelihoods import Scorer, score_prompts
 from chasm.encoders.checkpoints import open_checkpoint
 from chasm.encoders.transformer import Transformer
+from chasm.systems.likelihoods import Scorer, score_prompts
 
 
 def _beside_a_busy_core(work: Callable[[], object]) -> float:

@@ -13,12 +13,12 @@ import torch
 
 from benchmarks.measuring import ROUNDS, Row, ratios, seconds
 from benchmarks.rows import Bench
-from chasm.classifiers.likelihoods import Scorer, score_prompts
-from chasm.classifiers.prompts import Prompt, answered, draw_shots, fill, wording
 from chasm.data.catalogue import load_corpus
 from chasm.encoders.architectures import load_language_model
 from chasm.encoders.checkpoints import open_checkpoint
 from chasm.encoders.transformer import Transformer
+from chasm.systems.likelihoods import Scorer, score_prompts
+from chasm.systems.prompts import Prompt, answered, draw_shots, fill, wording
 
 TEXTS = {  # by model and number of shots
     "distilbert/distilgpt2": {0: 96, 8: 24},

@@ -24,7 +24,7 @@ from chasm.encoders.checkpoints import open_checkpoint
 from chasm.encoders.devices import has_onednn
 from chasm.outputs.gaps import gap_table
 from chasm.probes.fast import fit_fast
-from chasm.probes.linear import Problem, _plain_epochs, clouds
+from chasm.probes.linear import Problem, _plain_epochs
 from chasm.probes.recipes import STANDARD
 from chasm.results.conditions import open_results
 from chasm.runs.design import Design
@@ -35,6 +35,7 @@ from chasm.runs.units import Unit
 from chasm.studies import amnesic, probing
 from chasm.support.disk import data_folder
 from chasm.systems.probes import features_for
+from examples import clouds
 
 
 class Bench:

@@ -16,7 +16,6 @@ from transformers import (
 
 from benchmarks.measuring import ROUNDS, Row, ratios, seconds, tree_bytes
 from benchmarks.rows import Bench
-from chasm.classifiers.tuning import cut_pieces, tune
 from chasm.data.catalogue import load_corpus
 from chasm.data.folds import Split
 from chasm.encoders.checkpoints import open_checkpoint
@@ -25,6 +24,7 @@ from chasm.probes.recipes import Schedule
 from chasm.runs.settings import MINILM
 from chasm.runs.units import Unit
 from chasm.systems.tuned_model import each_tuning
+from chasm.systems.tuning import cut_pieces, tune
 
 TEXTS = 480
 

@@ -9,9 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 __all__ = [
+    "INLP",
+    "LEACE",
     "InputError",
+    "Probe",
     "RunError",
     "compare",
+    "encode",
     "fit",
     "gaps",
     "leaderboard",
@@ -19,16 +23,23 @@ __all__ = [
     "load_corpus",
     "load_predictions",
     "load_results",
+    "log_odds",
     "make_folds",
+    "online_code",
     "report",
     "run",
 ]
 
 if TYPE_CHECKING:
+    from .probes.erasers import INLP, LEACE
+    from .probes.estimator import Probe
+    from .runs.models import encode
+    from .data.specificity import log_odds
+    from .probes.online_code import online_code
     from .commands.exports import load_corpus, make_folds
     from .commands.running import run
-    from .kept.classifier import load_classifier
-    from .kept.fitting import fit
+    from .systems.classifier import load_classifier
+    from .commands.fitting import fit
     from .reports.writing import report
     from .results.frames import compare, gaps, load_predictions, load_results
     from .results.rankings import leaderboard
@@ -36,13 +47,19 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `chasm --help` does not wait for pandas or PyTorch.
 _HOMES = {
+    "INLP": "probes.erasers",
+    "LEACE": "probes.erasers",
+    "Probe": "probes.estimator",
+    "encode": "runs.models",
+    "log_odds": "data.specificity",
+    "online_code": "probes.online_code",
     "InputError": "support.errors",
     "RunError": "support.errors",
     "compare": "results.frames",
-    "fit": "kept.fitting",
+    "fit": "commands.fitting",
     "gaps": "results.frames",
     "leaderboard": "results.rankings",
-    "load_classifier": "kept.classifier",
+    "load_classifier": "systems.classifier",
     "load_corpus": "commands.exports",
     "load_predictions": "results.frames",
     "load_results": "results.frames",

@@ -8,7 +8,8 @@ from tempfile import TemporaryDirectory
 
 
 def modules(root: Path) -> dict[Path, bytes]:
-    return {path.relative_to(root): path.read_bytes() for path in root.glob("chasm/**/*.py")}
+    paths = (path for path in root.glob("chasm/**/*.py") if path.name != "_modidx.py")
+    return {path.relative_to(root): path.read_bytes() for path in paths}
 
 
 def stale_modules(root: Path) -> list[Path]:

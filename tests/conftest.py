@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from toy import EVERY_TASK, NOUNS, hashed_words, toy_table
 
 import chasm
 from chasm.data.annotations import find_pipeline
+from fixtures.toy import EVERY_TASK, NOUNS, hashed_words, toy_table
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")

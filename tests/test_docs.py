@@ -1,6 +1,5 @@
 """Every command and snippet in the README and the guides runs, and the notebooks are tidy."""
 
-import json
 import os
 import re
 import runpy
@@ -11,27 +10,15 @@ from pathlib import Path
 
 import pytest
 import yaml
-from toy import noisy_table
 from transformers import LlamaConfig
 
 from chasm.commands.cli import main
 from chasm.data.folds import UKP_PLAN
+from fixtures.pages import ROOT, cells, prose, snippets
+from fixtures.toy import noisy_table
 
-ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted(path for path in ROOT.glob("nbs/**/*.ipynb") if "/." not in str(path))
 ONLY_PLANNED = ("scale", "recipes")  # these pages' runs need a GPU, a cluster or licensed corpora
-
-
-def cells(path):
-    return json.loads(path.read_text(encoding="utf-8"))["cells"]
-
-
-def prose(path):
-    return "\n".join("".join(c["source"]) for c in cells(path) if c["cell_type"] == "markdown")
-
-
-def snippets(text):
-    return re.findall(r"^``` ?(sh|python|yaml)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
 def stand_ins(folder):

@@ -10,10 +10,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from processes import units
-from test_docs import ROOT, prose, snippets
 
 import chasm
+from chasm.runs.registry import SYSTEMS
+from chasm.systems import protocol
+from chasm.systems.protocol import System, certain
+from fixtures.pages import ROOT, prose, snippets
+from fixtures.processes import units
 
 
 def extended_package(folder):
@@ -30,7 +33,7 @@ def extended_package(folder):
 
 
 @pytest.mark.slow
-def test_a_toy_system_in_a_toy_experiment_is_planned_run_resumed_and_reported(toy_csv, tmp_path):
+def test_a_toy_system_in_a_toy_experiment_is_run_reported_ranked_and_kept(toy_csv, tmp_path):
     extended_package(tmp_path)
 
     def command(*words):
@@ -62,3 +65,25 @@ def test_a_toy_system_in_a_toy_experiment_is_planned_run_resumed_and_reported(to
         assert row.model == "length" and abs(row.gap - expected) < 1e-9
     methods = (out / "methods/methods.txt").read_text()
     assert "nearest in length" in methods and "half of the texts" in methods
+
+    assert "length" in command("run", toy_csv, "--model=length", "--experiment=systems")
+    assert "Cross-Topic  macro F1" in command("fit", toy_csv, "--model=length", "--out=kept")
+    command("predict", "kept", toy_csv, "--out=labelled.csv")
+    learnt = pd.read_csv(tmp_path / "labelled.csv").query("trained_on")
+    assert learnt.groupby(learnt["text"].str.len())["predicted"].nunique().max() == 1
+    assert set(learnt["predicted"]) == {"con", "pro"}
+
+
+def test_a_system_that_only_predicts_a_fold_is_ranked_and_not_kept(toy_csv, tmp_path, monkeypatch):
+    class First(System):
+        kind = called = "first"
+
+        def predict(self, unit, trial):
+            return certain(0, trial)
+
+    monkeypatch.setattr(protocol, "First", First, raising=False)
+    monkeypatch.setitem(SYSTEMS, "first", "chasm.systems.protocol:First")
+    chasm.run(toy_csv, model="first", experiment="systems", out=tmp_path)
+    assert set(chasm.load_predictions(tmp_path)["predicted"]) == {"con"}
+    with pytest.raises(chasm.InputError, match="cannot be kept"):
+        chasm.fit(toy_csv, model="first")

@@ -1,15 +1,18 @@
 """What is shipped."""
 
+import re
 import shutil
 import subprocess
 import sys
 import tarfile
 import zipfile
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import chasm
 from chasm.runs.registry import EXPERIMENTS, SYSTEMS, system_class
 from chasm.studies.experiment import experiment_called
+from fixtures.pages import prose
 
 ROOT = Path(__file__).parents[1]
 
@@ -27,6 +30,26 @@ def test_the_wheel_has_every_module_and_experiment(tmp_path):
         assert b"Requires-Dist: papermill" in wheel.read(f"{info}/METADATA")
     assert {path.relative_to(ROOT).as_posix() for path in ROOT.glob("chasm/**/*.py")} <= names
     assert {f"chasm/experiments/{name}.ipynb" for name in [*EXPERIMENTS, "any"]} <= names
+
+
+def test_imports_point_one_way():
+    order = re.findall(
+        r"^\| `(\w+)` \| [A-Z`]", prose(ROOT / "nbs/guides/contributing.ipynb"), re.M
+    )
+    layers = ["support", *order[order.index("reading") : order.index("support")]]
+    imported = {}
+    for path in ROOT.glob("chasm/*/*.py"):
+        own, source = path.parent.name, path.read_text(encoding="utf-8")
+        others = re.findall(r"from (?:\.\.|chasm\.)(\w+)\.?(\w*)", source)
+        assert all(layers.index(other) <= layers.index(own) for other, _ in others), path
+        assert "unittest" not in source, path
+        imported[own, path.stem] = others + [(own, m) for m in re.findall(r"from \.(\w+)", source)]
+    TopologicalSorter(imported).prepare()  # which fails on a circle
+
+
+def test_every_public_call_has_an_example():
+    for name in set(chasm.__all__) - {"InputError", "RunError"}:
+        assert re.search(rf">>> .*chasm\.{name}\(", getattr(chasm, name).__doc__), name
 
 
 def test_every_public_name_and_experiment_exists():

@@ -12,7 +12,6 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
-from pinned_study import STUDIES, VARIANTS, assert_holds, studies_around
 from sklearn.metrics import f1_score
 
 import chasm
@@ -23,6 +22,7 @@ from chasm.results.conditions import open_results
 from chasm.runs.registry import VERSIONS
 from chasm.runs.settings import make_study
 from chasm.support.disk import digest
+from fixtures.pinned_study import STUDIES, VARIANTS, assert_holds, studies_around
 
 TESTS = Path(__file__).parent
 NOTEBOOKS = ["probing", "mdl", "amnesic", "controls", "transfer", "finetune", "holdout"]

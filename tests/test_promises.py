@@ -14,8 +14,6 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
-from pinned_study import assert_holds
-from pinned_systems import STUDIES
 
 import chasm
 from chasm.commands.cli import main, make_parser
@@ -24,9 +22,17 @@ from chasm.reports import pages, writing
 from chasm.runs.registry import VERSIONS
 from chasm.runs.settings import CHOICES, Slurm, Study, make_study
 from chasm.runs.store import Store, open_store, status_table
+from fixtures.pinned_study import assert_holds
+from fixtures.pinned_systems import STUDIES
 
 FORMAT_1 = Path(__file__).with_name("format_1")
 SIGNATURES = {
+    "encode": "(model, texts, spans=None, layer=-1, **settings)",
+    "log_odds": "(texts, topics)",
+    "Probe": "(recipe='converged', random_state=0)",
+    "online_code": "(X, y, *, dev=None, topics=None, recipe='converged', seed=0, shuffle=True)",
+    "INLP": "(rounds=20, random_state=0)",
+    "LEACE": "()",
     "run": "(corpus=None, **settings)",
     "load_results": "(folder, *, by_fold=False)",
     "load_predictions": "(folder, **where)",
@@ -35,7 +41,7 @@ SIGNATURES = {
     "report": "(folder, *, sentences=False)",
     "leaderboard": "(folder)",
     "load_corpus": "(corpus=None, **settings)",
-    "fit": "(corpus=None, *, remedy=None, refit=True, results=None, "
+    "fit": "(corpus=None, *, remedy=None, refit=None, results=None, "
     "with_test_set=False, **settings)",
     "load_classifier": "(folder, **settings)",
     "make_folds": "(corpus=None, **settings)",
@@ -220,7 +226,9 @@ def test_with_the_old_defaults_it_finds_nothing_to_do_and_returns_the_same(
     ranked, monkeypatch, name
 ):
     monkeypatch.setitem(VERSIONS, "prompt", 1)
-    monkeypatch.setattr("chasm.systems.variants.rate_for", lambda *_, lora: 3e-4 if lora else 2e-5)
+    monkeypatch.setattr(
+        "chasm.systems.tuned_model.rate_for", lambda *_, lora: 3e-4 if lora else 2e-5
+    )
     study = STUDIES[name] | {"experiment": name}
     pending = {unit.encoder for job in prepare([make_study(study)]) for unit in job.pending()}
     assert pending <= {"estimator"}  # whose key follows the version of scikit-learn

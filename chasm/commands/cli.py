@@ -104,7 +104,7 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     about = "a results folder, whose score of this system goes on the card (default: results)"
     fit.add_argument("--results", metavar="DIR", help=about)
     about = "do not train a probe or the SVM again with the dev topics added"
-    fit.add_argument("--no-refit", dest="refit", action="store_false", help=about)
+    fit.add_argument("--no-refit", dest="refit", action="store_const", const=False, help=about)
     about = "learn from the corpus's own test set too"
     fit.add_argument("--with-test-set", action="store_true", help=about)
     own = {"task": "stance (the default), or a column of sentence labels", "seed": "default: 0"}
@@ -232,7 +232,7 @@ def _folds(texts: bool, **settings: Any) -> int:
 
 
 def _fit(source: str | None, corpus: str | None, **settings: Any) -> int:
-    from chasm.kept.fitting import fit
+    from chasm.commands.fitting import fit
 
     print(fit(source or corpus, **settings).card)
     print(visible(f"Classifier: {settings['out']}"))

@@ -14,7 +14,7 @@ import pandas as pd
 from ..runs.design import Design, corpus_of
 from ..runs.settings import Study, make_study
 from ..studies.systems import BLUEPRINT
-from ..systems.own import role_table
+from ..systems.predictions import role_table
 
 # %% ../../nbs/stages/commands/910_exports.ipynb #44d026ea
 def load_corpus(corpus: Any = None, **settings: Any) -> pd.DataFrame:
@@ -22,6 +22,8 @@ def load_corpus(corpus: Any = None, **settings: Any) -> pd.DataFrame:
 
     It has `text`, `topic`, `label` and `set`, any `group`, `time` and `pair`, and then the other
     columns of the source. The settings are those of `run`, such as `text_column=`.
+
+    >>> chasm.load_corpus("corpus.csv").value_counts("topic")
     """
     read = corpus_of(make_study({"corpus": corpus, **settings}))
     for note in read.notes:
@@ -54,5 +56,7 @@ def make_folds(corpus: Any = None, **settings: Any) -> pd.DataFrame:
 
     The columns are `row`, `id` if the corpus has one, `setup`, `fold` and `role`. The settings are
     those of `run`, such as `folds=` and `group_column=`.
+
+    >>> chasm.make_folds("corpus.csv").query("setup == 'cross' and fold == 0")
     """
     return fold_table(make_study({"corpus": corpus, **settings}))

@@ -21,7 +21,7 @@ from ..runs.units import Unit
 from ..studies.experiment import Experiment, experiment_called, parts
 from ..support.errors import InputError
 from ..support.terminal import announce, visible
-from ..systems.protocol import System, by_system
+from ..systems.protocol import System, by_system, system_of
 
 # %% ../../nbs/stages/commands/900_jobs.ipynb #859e810f
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Job:
 
     def tunings(self) -> set[tuple[str, int, int]]:
         "The setup, fold and seed of each slow training that is still needed."
-        slow = (unit for unit in self.pending() if self.run.system(unit.encoder).slow)
+        slow = (unit for unit in self.pending() if system_of(self.run, unit.encoder).slow)
         return {(unit.setup, unit.fold, unit.seed) for unit in slow}
 
 # %% ../../nbs/stages/commands/900_jobs.ipynb #a35368bd

@@ -13,13 +13,13 @@ from typing import Any
 
 import pandas as pd
 
-from ..kept.classifier import label, load_classifier, wanted_by
-from ..kept.folders import check_writable, read_record
-from ..kept.new_texts import WRITERS, as_bytes, read_new
+from ..data.new_texts import WRITERS, as_bytes, read_new
 from ..runs.settings import LOADING, READING_NEW, make_study
 from ..support.disk import atomic_write
 from ..support.errors import InputError, listed
 from ..support.terminal import announce, visible
+from ..systems.classifier import label, load_classifier, wanted_by
+from ..systems.folders import check_writable, read_record
 
 # %% ../../nbs/stages/commands/911_labelling.ipynb #74c8d065
 def check_output(out: Path, source: Path) -> None:

@@ -59,6 +59,8 @@ def run(corpus: Any = None, **settings: Any) -> pd.DataFrame:
 
     `corpus` is a name, a path or a table. The settings are the flags of `chasm run`, as in
     `model=`, `task=` and `out=`. A model may also be a function from texts and spans to vectors.
+
+    >>> chasm.run("corpus.csv", model="svm", out="results")  # a row for each model and task
     """
     study = make_study({"corpus": corpus, **settings})
     _carry_out(jobs := prepare([study]), study.out)

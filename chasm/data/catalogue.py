@@ -22,11 +22,11 @@ import pooch
 
 from .corpus import Corpus
 from .parts import Reading, join_parts
-from .places import Parts
-from .readers import read_file, read_folder
 from .sotu import sotu_table
 from ..reading.archives import unpacked
 from ..reading.delimited import read_delimited, read_text, split_rows
+from ..reading.places import Parts
+from ..reading.readers import read_file, read_folder
 from ..reading.roles import Named
 from ..reading.tables import frame_parts
 from ..reading.treebanks import read_treebank

@@ -15,7 +15,7 @@ import pandas as pd
 
 from .columns import pick_columns
 from .corpus import Corpus, make_corpus
-from .places import Parts, name_notes, roles_in_names
+from ..reading.places import Parts, name_notes, roles_in_names
 from ..reading.roles import Named, candidates, plain_name
 from ..reading.treebanks import WORDS, gold_tokens
 from ..reading.words import ENTITIES, gold_entities, join_words

@@ -12,9 +12,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from .corpus import SET_NAMES
 from .folds import DEV, ROLES, SETUPS, TEST, TRAIN, UNUSED, Folds, cut, keep_apart
-from ..reading.roles import plain_name
+from ..reading.roles import SET_NAMES, plain_name
 from ..support.errors import InputError, one_of
 
 # %% ../../nbs/stages/data/112_splits.ipynb #87ef2e56

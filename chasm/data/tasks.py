@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .corpus import Corpus, as_text, merge_spellings
-from .readers import read_file
+from ..reading.readers import read_file
 from ..reading.roles import candidates
 from ..support.disk import digest
 from ..support.errors import InputError, Limits, listed

@@ -20,9 +20,9 @@ from scipy.special import stdtrit
 from .answer import Answer
 from .names import from_rows, named, task_name
 from .style import draw_intervals, drawn_from, in_order, one_legend, panels
-from ..probes.remedies import FEWEST_TEXTS, REMEDIES
+from ..probes.remedies import REMEDIES, TEXTS_FOR_REMEDY
 from ..results.conditions import Condition, Results, partner_of
-from ..scoring.intervals import BOUNDS, Terms, contrast
+from ..scoring.intervals import BOUNDS, Terms, contrast, side_of
 from ..scoring.scores import position
 from ..support.errors import counted, in_words
 
@@ -49,11 +49,9 @@ def change(after: Condition, before: Condition, setup: str = "cross") -> Terms:
 
 # %% ../../nbs/stages/outputs/815_gains.ipynb #1052f2d6
 def verdict(gain: Row, at_chance: bool = False) -> str:
-    if np.isnan(gain["fixed_low"]):
-        return "too few texts"
-    if gain["fixed_low"] > 0:
-        return "still at chance" if at_chance else "helped"
-    return "hurt" if gain["fixed_high"] < 0 else "cannot tell"
+    words = {"below": "hurt", "across": "cannot tell", "no interval": "too few texts"}
+    words["above"] = "still at chance" if at_chance else "helped"
+    return words[side_of(gain["fixed_low"], gain["fixed_high"])]
 
 # %% ../../nbs/stages/outputs/815_gains.ipynb #37900e4a
 WIDENED = ["widened_low", "widened_high"]
@@ -152,7 +150,7 @@ def gain_in_words(gain: Row) -> str:
 
 
 def beyond(gain: Row) -> str:
-    if gain["low"] > 0 or gain["high"] < 0:
+    if side_of(gain["low"], gain["high"]) == side_of(gain["gain"], gain["gain"]):
         return "That should hold on other topics of this kind too."
     return "The topics are too few, or differ too much, to say so of others."
 
@@ -169,7 +167,9 @@ def _advice(rows: Sequence[Row]) -> str:
     best = max(helped, key=lambda row: row["allowed"]["fixed_low"])
     text = f"For {who}, use {best['remedy']}: add --remedy {best['remedy']} to chasm fit."
     if best["needs"] == "texts":
-        text += f" It needs each text's topic, and {FEWEST_TEXTS} or more texts of a topic at once."
+        text += (
+            f" It needs each text's topic, and {TEXTS_FOR_REMEDY} or more texts of a topic at once."
+        )
     if len(helped) > 1:
         text += f" Of the {len(helped)} that helped, its interval starts highest."
     return text

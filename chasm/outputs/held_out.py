@@ -13,7 +13,6 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from .gaps import ENOUGH_TEXTS
 from .names import from_rows, named, stacked
 from chasm.outputs.style import (
     clipped,
@@ -29,6 +28,7 @@ from chasm.outputs.style import (
 )
 from ..results.conditions import Condition, Results
 from ..results.frames import score_rows
+from ..scoring.scores import TEXTS_TO_NAME_TOPIC
 
 # %% ../../nbs/stages/outputs/805_held_out.ipynb #43491745
 TRAINED_ON = {"cross": "other topics", "in": "all topics", "within": "the topic"}
@@ -64,7 +64,9 @@ def holdout_table(results: Results) -> pd.DataFrame:
         runs = runs_of(condition, setup)
         by_seed, by_topic = (runs.groupby(by)["value"].mean() for by in ("seed", "topic"))
         steady = by_seed[~runs.groupby("seed")["collapsed"].any()]
-        worst = by_topic[runs.groupby("topic")["support"].first() >= ENOUGH_TEXTS].nsmallest(1)
+        worst = by_topic[runs.groupby("topic")["support"].first() >= TEXTS_TO_NAME_TOPIC].nsmallest(
+            1
+        )
         rows[system] = {
             "macro F1": by_seed.mean(),
             "SD": by_seed.std(),

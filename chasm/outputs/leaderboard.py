@@ -27,6 +27,7 @@ from chasm.outputs.style import (
 from ..results.conditions import Results
 from ..results.rankings import BASELINES, Entry, boards, bounds, entries, ranking
 from ..runs.settings import AFFECTS
+from ..scoring.intervals import side_of
 
 # %% ../../nbs/stages/outputs/810_leaderboard.ipynb #12f98bc3
 def _details(entry: Entry) -> list[str]:
@@ -78,10 +79,11 @@ def named_entries(results: Results) -> list[tuple[str, Entry]]:
 # %% ../../nbs/stages/outputs/810_leaderboard.ipynb #bae0129c
 def standing(row: pd.Series) -> str:
     "Of a system that is not the leader."
-    here, elsewhere = row["behind_fixed_high"], row["behind_high"]
-    if not (elsewhere if pd.isna(here) else here) < 0:
+    here = side_of(row["behind_fixed_low"], row["behind_fixed_high"])
+    elsewhere = side_of(row["behind_low"], row["behind_high"])
+    if (elsewhere if here == "no interval" else here) != "below":
         return "may lead"
-    return "behind" if elsewhere < 0 else "behind here"
+    return "behind" if elsewhere == "below" else "behind here"
 
 
 def _marks(row: pd.Series) -> str:

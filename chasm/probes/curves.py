@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..data.copies import has_near_copy
 from .converged import fit_converged
-from .linear import Probe, Problem, dev_scores
+from .linear import Linear, Problem, dev_scores
 
 # %% ../../nbs/stages/probes/308_curves.ipynb #7fd83770
 def turns(topics: np.ndarray) -> np.ndarray:
@@ -60,19 +60,19 @@ def draw_labels(pool: np.ndarray, topics: np.ndarray, count: int, seed: int) -> 
 WEIGHTS = (1, 10)
 
 
-def _with_added(problem: Problem, added: np.ndarray, weight: int, **options: tuple) -> Probe:
+def _with_added(problem: Problem, added: np.ndarray, weight: int, **options: tuple) -> Linear:
     weights = np.r_[np.ones(len(problem.train)), np.full(len(added), weight)]
     larger = replace(problem, train=np.r_[problem.train, added])
     probe = fit_converged(larger, "f1", weights, **options)
     return replace(probe, history=probe.history | {"weight": weight})
 
 
-def fit_with_labels(problem: Problem, rehearsed: np.ndarray, added: np.ndarray) -> Probe:
+def fit_with_labels(problem: Problem, rehearsed: np.ndarray, added: np.ndarray) -> Linear:
     "`rehearsed` comes from the pool of dev, of which `problem.dev` is the rest."
     if not len(added):
         return fit_converged(problem)
 
-    def dev_f1(probe: Probe) -> float:
+    def dev_f1(probe: Linear) -> float:
         logits = probe.logits(problem.features, problem.dev)
         return dev_scores(logits, problem.labels[problem.dev])[0]
 

@@ -18,7 +18,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from chasm.probes.linear import (
-    Probe,
+    Linear,
     Problem,
     best_epoch,
     epoch_orders,
@@ -201,7 +201,7 @@ def _zeros(*shape: int) -> np.ndarray:
     return raw[-raw.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
 
 
-def _workspace(start: Probe) -> tuple[np.ndarray, tuple]:
+def _workspace(start: Linear) -> tuple[np.ndarray, tuple]:
     "The optimiser's state, and the compiled code's scratch arrays."
     n_classes, width = start.weights.shape
     rows, columns = 3 * math.ceil(n_classes / 3), 8 * math.ceil((width + 1) / 8)
@@ -220,7 +220,7 @@ def dropout_strip(rate: float, width: int, rng: np.random.Generator) -> np.ndarr
     return np.resize(kept / (1 - rate), STRIP + width).astype(np.float32)
 
 # %% ../../nbs/stages/probes/302_fast.ipynb #dea53e70
-def _epochs(problem: Problem, recipe: Recipe, seed: int) -> Iterator[tuple[Probe, np.ndarray]]:
+def _epochs(problem: Problem, recipe: Recipe, seed: int) -> Iterator[tuple[Linear, np.ndarray]]:
     features = np.ascontiguousarray(problem.features, np.float32).view()
     features.flags.writeable = False  # as a cached matrix is, so that one compilation serves both
     labels, dev = problem.labels.astype(np.int64), problem.dev.astype(np.int64)
@@ -234,10 +234,10 @@ def _epochs(problem: Problem, recipe: Recipe, seed: int) -> Iterator[tuple[Probe
         places = rng.integers(0, STRIP, len(order))
         data = (features, labels, order.astype(np.int64), strip, places)
         train_epoch(data, state, work, rates[epoch], epoch * rates.shape[1], settings)
-        probe = Probe(state[0, :n_classes, :width].copy(), state[0, :n_classes, width].copy())
+        probe = Linear(state[0, :n_classes, :width].copy(), state[0, :n_classes, width].copy())
         yield probe, logits_of(features, dev, state[0], work[0])[:, :n_classes]
 
 
-def fit_fast(problem: Problem, recipe: Recipe, seed: int, by: str = "f1") -> Probe:
+def fit_fast(problem: Problem, recipe: Recipe, seed: int, by: str = "f1") -> Linear:
     "Train on one thread, and keep the best epoch. The result depends on the seed alone."
     return best_epoch(_epochs(problem, recipe, seed), problem.labels[problem.dev], by)

@@ -20,7 +20,7 @@ from ..outputs.mistakes import error_table, word_table
 from ..outputs.names import from_rows, model_name
 from ..results.conditions import Condition, Results, plain_of, shared_seeds, terms_of
 from ..runs.store import About
-from ..scoring.intervals import contrast, margin_of, without_each
+from ..scoring.intervals import contrast, margin_of, side_of, without_each
 from ..scoring.scores import GOLD, UNSEEN, measures, position
 from ..studies.mdl import correlation_table
 
@@ -341,9 +341,10 @@ CLAIMS = [*_PROBING, *_TREATMENTS, *_HOLDOUT]
 def _judged(claim: Claim, low: float, high: float) -> str:
     least = {"<": -np.inf, ">": claim.bound, "within ±": -claim.bound}[claim.side]
     most = np.inf if claim.side == ">" else claim.bound
-    if least < low and high < most:
+    floor, ceiling = side_of(low, high, least), side_of(low, high, most)
+    if (floor, ceiling) == ("above", "below"):
         return "holds"
-    return "reversed" if high < least or most < low else "unsettled"
+    return "reversed" if floor == "below" or ceiling == "above" else "unsettled"
 
 
 def verdict(claim: Claim, found: Evidence, fixed: bool = False) -> str:

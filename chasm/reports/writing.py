@@ -283,6 +283,8 @@ def report(folder: str | os.PathLike, *, sentences: bool = False) -> Path:
 
     Returns the site's first page or, without Quarto, the folder. `sentences` adds the texts that
     were misclassified in `holdout`, and each ranked system's most confident errors.
+
+    >>> chasm.report("results")
     """
     store, quarto = open_store(folder), pages.find_quarto()
     with locked(store.folder / "report"), TemporaryDirectory() as scratch:

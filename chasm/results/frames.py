@@ -30,7 +30,15 @@ from chasm.results.conditions import (
 )
 from ..runs.store import About
 from ..scoring.intervals import BOUNDS, Estimate, contrast, topics_below_zero
-from ..scoring.scores import FEWEST_TEXTS, Tally, chance, measures, score, support, tally_of
+from chasm.scoring.scores import (
+    TEXTS_FOR_INTERVAL,
+    Tally,
+    chance,
+    measures,
+    score,
+    support,
+    tally_of,
+)
 from ..support.errors import InputError, listed, one_of
 
 # %% ../../nbs/stages/results/702_frames.ipynb #bfda4bcd
@@ -105,7 +113,10 @@ def results_frame(results: Results, by_fold: bool = False) -> pd.DataFrame:
 
 # %% ../../nbs/stages/results/702_frames.ipynb #44e68666
 def load_results(folder: str | os.PathLike, *, by_fold: bool = False) -> pd.DataFrame:
-    "Every score in a results folder: a row for each seed, or for each seed and fold."
+    """Every score in a results folder: a row for each seed, or for each seed and fold.
+
+    >>> chasm.load_results("results").query("metric == 'macro_f1'")
+    """
     return results_frame(open_results(folder, outdated=True), by_fold)
 
 # %% ../../nbs/stages/results/702_frames.ipynb #11f474fc
@@ -118,7 +129,7 @@ def _overall_margins(condition: Condition) -> pd.DataFrame:
 # %% ../../nbs/stages/results/702_frames.ipynb #9b24d44c
 def _topic_margins(condition: Condition) -> Iterator[pd.DataFrame]:
     texts = condition.instances.groupby("topic")["row"].nunique()
-    if (large := texts.index[texts >= FEWEST_TEXTS]).empty:
+    if (large := texts.index[texts >= TEXTS_FOR_INTERVAL]).empty:
         return
     inside, across = (dict(iter(predictions_of(condition, s).groupby("topic"))) for s in SETUPS)
     for topic in large.intersection(list(across)).intersection(list(inside)):
@@ -152,7 +163,10 @@ def gap_rows(condition: Condition, topic_intervals: bool = False) -> pd.DataFram
 
 # %% ../../nbs/stages/results/702_frames.ipynb #4582c664
 def gaps(folder: str | os.PathLike) -> pd.DataFrame:
-    "Cross-Topic minus In-Topic for every score in a results folder, with 95% intervals."
+    """Cross-Topic minus In-Topic for every score in a results folder, with 95% intervals.
+
+    >>> chasm.gaps("results").query("topic.isna() and metric == 'macro_f1'")
+    """
     conditions = open_results(folder, outdated=True).where(train_topic=None).paired()
     parts = (gap_rows(c, topic_intervals=True).assign(**c.columns) for c in conditions)
     values = ["in", "cross", "gap", "low", "high", "support", "fixed_low", "fixed_high", "chance"]
@@ -180,7 +194,10 @@ def difference_rows(a: Condition, b: Condition) -> pd.DataFrame:
 
 # %% ../../nbs/stages/results/702_frames.ipynb #2354e438
 def compare(folder: str | os.PathLike, model_a: str, model_b: str) -> pd.DataFrame:
-    "The gaps of `model_a` minus those of `model_b`, with paired 95% intervals."
+    """The gaps of `model_a` minus those of `model_b`, with paired 95% intervals.
+
+    >>> chasm.compare("results", "svm", "google-bert/bert-base-uncased")
+    """
     results = open_results(folder, outdated=True).where(train_topic=None).paired()
     known = sorted({condition["model"] for condition in results})
     sides = [results.where(model=one_of("model", str(m), known)) for m in (model_a, model_b)]
@@ -209,7 +226,10 @@ def _predictions(condition: Condition, unit: About, names: list[str]) -> pd.Data
 
 # %% ../../nbs/stages/results/702_frames.ipynb #0ecd9b75
 def load_predictions(folder: str | os.PathLike, **where: Any) -> pd.DataFrame:
-    "A row for each test instance of each unit. `where` selects units, as in `task='pos'`."
+    """A row for each test instance of each unit. `where` selects units, as in `task='pos'`.
+
+    >>> chasm.load_predictions("results", task="stance", setup="cross")
+    """
     names = [*COLUMNS, "setup", "seed", "fold"]
     every = [*names, *LATER_COLUMNS]
     wanted = {one_of("column", name, every): np.atleast_1d(v).tolist() for name, v in where.items()}

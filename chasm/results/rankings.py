@@ -164,7 +164,10 @@ def ranking(results: Results) -> pd.DataFrame:
 
 
 def leaderboard(folder: str | os.PathLike) -> pd.DataFrame:
-    "The systems and baselines in a results folder, from the best Cross-Topic macro F1 down."
+    """A row for each system and baseline in a results folder, the best Cross-Topic first.
+
+    >>> chasm.leaderboard("results")[["model", "cross", "low", "high"]]
+    """
     if (table := ranking(results := open_results(folder))).empty:
         why = " ".join(ranking_notes(results)) or "Run --experiment systems first."
         raise InputError(f"{folder} has no system with a score. {why}")

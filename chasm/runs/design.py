@@ -60,6 +60,7 @@ class Blueprint:
     paired: bool = False  # whether a tuned model always reads the topic beside the text
     keeps_errors: bool = False  # whether the texts that a system got wrong are stored
     ranks: bool = False  # whether it sets whole systems against each other, on one sentence task
+    final: bool = False  # whether a system is fitted to be kept, for topics that are yet to come
     settle: Callable[[Study], Study] = lambda study: study  # its own defaults and refusals
 
 

@@ -24,17 +24,17 @@ EXPERIMENTS = {
     "curves": "chasm.studies.curves:EXPERIMENT",
 }
 SYSTEMS = {  # under the name that the results' column `encoder` shows
-    "pretrained": "chasm.systems.probes:Probe",
+    "pretrained": "chasm.systems.probes:FrozenProbe",
     "random": "chasm.systems.probes:TwinProbe",
     "tuned": "chasm.systems.tuned_model:TunedModel",
-    "majority": "chasm.systems.baselines:Majority",
-    "svm": "chasm.systems.baselines:Svm",
-    "pair": "chasm.systems.variants:PairProbe",
-    "tune": "chasm.systems.variants:Tune",
-    "lora": "chasm.systems.variants:Lora",
+    "majority": "chasm.systems.majority:Majority",
+    "svm": "chasm.systems.svm:Svm",
+    "pair": "chasm.systems.probes:PairProbe",
+    "tune": "chasm.systems.tuned_model:Tune",
+    "lora": "chasm.systems.tuned_model:Lora",
     "prompt": "chasm.systems.prompted:Prompted",
-    "estimator": "chasm.systems.own:Estimator",
-    "predictions": "chasm.systems.own:Stored",
+    "estimator": "chasm.systems.estimators:Estimator",
+    "predictions": "chasm.systems.predictions:Stored",
 }
 
 

@@ -32,7 +32,7 @@ from chasm.outputs.style import (
     panels,
     styled,
 )
-from ..probes.erasers import Concept, Eraser, fit_erasers
+from ..probes.erasers import Concept, Eraser, a_tenth, fit_erasers
 from ..results.conditions import Condition, Results, change_rows, overall, plain_of
 from ..runs.design import save_instances, token_table
 from ..runs.runs import Run
@@ -96,9 +96,8 @@ def concept_of(run: Run, vectors: np.ndarray, bins: pd.Series, setup: str, fold:
     "What is to be erased in this setup and fold. `vectors` are the POS features."
     words = train_words(run, setup, fold)
     labels = words["topic"] if run.study.erase == "topic" else words["form"].map(bins)
-    texts, distinct = pd.factorize(run.design.corpus.rows["text"][words["row"]])
-    held_out = np.random.default_rng(0).permutation(len(distinct))[: max(1, len(distinct) // 10)]
-    return Concept(vectors[words.index], labels.to_numpy(str), np.isin(texts, held_out))
+    held_out = a_tenth(run.design.corpus.rows["text"][words["row"]])
+    return Concept(vectors[words.index], labels.to_numpy(str), held_out)
 
 # %% ../../nbs/stages/studies/823_amnesic.ipynb #25078043
 Erasers = dict[tuple[int, str, int], dict[str, Eraser]]  # by layer, setup and fold

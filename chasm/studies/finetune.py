@@ -42,8 +42,8 @@ from ..scoring.intervals import BOUNDS
 from . import amnesic
 from .experiment import GAPS, Experiment, Output
 from ..support.errors import InputError, in_words
-from ..systems.probes import Probe, features_for
-from ..systems.protocol import Statement, Trial, train
+from ..systems.probes import FrozenProbe, features_for
+from ..systems.protocol import Statement, Trial, system_of, train
 from ..systems.tuned_model import schedule_of, tunable, tune_each
 
 # %% ../../nbs/stages/studies/826_finetune.ipynb #59556926
@@ -89,11 +89,11 @@ def reprobe(run: Run, units: list[Unit], encoder: Encoder, folder: Path) -> None
             return replace(trial, details=facts)
         return amnesic.erased(trial, erasers[unit.layer], **facts)
 
-    Probe(run, encoder, folder).train(units, alter)
+    FrozenProbe(run, encoder, folder).train(units, alter)
 
 
 def tune_and_reprobe(run: Run) -> None:
-    pending = run.system("tuned").pending(tuned_units(run))
+    pending = system_of(run, "tuned").pending(tuned_units(run))
     tune_each(run, pending, lambda unit, trial: trial, then=partial(reprobe, run))
 
 

@@ -22,7 +22,7 @@ from ..runs.settings import Study
 from ..runs.units import Unit
 from .experiment import Experiment, Output, Summary
 from ..support.errors import InputError
-from ..systems.protocol import texts_of, train
+from ..systems.protocol import system_of, texts_of, train
 
 # %% ../../nbs/stages/studies/827_holdout.ipynb #54d15202
 def settle(study: Study) -> Study:
@@ -46,7 +46,7 @@ BLUEPRINT = Blueprint(
 
 # %% ../../nbs/stages/studies/827_holdout.ipynb #9b001070
 def plan(run: Run) -> list[Unit]:
-    system = run.system(run.kind)
+    system = system_of(run)
     units = (
         run.units(experiment="holdout")
         if system.seeded
@@ -60,13 +60,13 @@ def plan(run: Run) -> list[Unit]:
 def notes(run: Run) -> list[str]:
     folded = run.design.folded("stance")
     thin = len(folded.trainable("cross")) - len(folded.trainable("within"))
-    if thin and not run.system(run.kind).slow:
+    if thin and not system_of(run).slow:
         return [f"Topics with too few texts to train within them: {thin}."]
     return []
 
 # %% ../../nbs/stages/studies/827_holdout.ipynb #d57ca977
 def save_words(run: Run) -> None:
-    key, find = pairing_of(run, plan(run)[0]), getattr(run.system(run.kind), "top_words", None)
+    key, find = pairing_of(run, plan(run)[0]), getattr(system_of(run), "top_words", None)
     if not find or run.store.has("words", key):
         return
     folded, texts = run.design.folded("stance"), texts_of(run, "stance")

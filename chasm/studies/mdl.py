@@ -17,7 +17,7 @@ from ..outputs.gaps import mean_gap
 from ..outputs.names import from_rows, named, task_name
 from ..outputs.style import drawn_from, mark_undertrained, one_legend, palette, panels
 from ..probes.linear import Problem
-from ..probes.online_code import converged_fit, online_code, standard_fit, streams
+from ..probes.online_code import code_blocks, converged_fit, standard_fit, streams
 from ..results.conditions import Condition, Results, plain_of
 from ..results.frames import gap_rows
 from ..runs.runs import Run, save_unit
@@ -75,8 +75,10 @@ def code_labels(run: Run) -> None:
         codes, n_folds = topics.factorize(sort=True)[0], len(usable_folds(run, first.task))
         for unit in seeds:
             both = streams(splits["in"].train, splits["cross"].train, codes, unit.seed)
-            blocks = online_code(problem, both[unit.setup], unit.seed, fit)
-            save_unit(run, unit, blocks, left_out, n_folds=n_folds)
+            blocks = code_blocks(problem, both[unit.setup], unit.seed, fit)
+            stopped = f"{run.name}: some of MDL's probes were stopped before they had converged."
+            own = [*left_out, stopped] if blocks.attrs.pop("stopped") else left_out
+            save_unit(run, unit, blocks, own, n_folds=n_folds)
 
     for_each_fold(missing, work, "Coding", min(cores(), COPIES) if converged else cores())
 

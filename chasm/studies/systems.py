@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..outputs import diagnoses, leaderboard
+from ..outputs.best_system import choice_answer
 from ..outputs.cautions import rows_in_words
-from ..outputs.choice import choice_answer
 from ..results.conditions import Results, open_results
 from ..results.rankings import ranking
 from ..runs.design import Blueprint
@@ -20,10 +20,11 @@ from ..runs.registry import SYSTEMS, system_class
 from ..runs.runs import Run
 from ..runs.settings import MINILM, NamedModel, NamedTable, Study
 from ..runs.units import Unit
+from ..scoring.scores import TEXTS_TO_NAME_TOPIC
 from . import probing
 from .experiment import Experiment, Output, Summary, scoped
 from ..support.errors import InputError, one_of
-from ..systems.protocol import Statement
+from ..systems.protocol import Statement, system_of
 
 # %% ../../nbs/stages/studies/828_systems.ipynb #b8b5d7f0
 def ranked_task(study: Study) -> str:
@@ -62,7 +63,7 @@ def plan(run: Run) -> list[Unit]:
     (task,) = run.design.tasks
     if not run.design.folded(task).task.whole:
         raise InputError(f"{task} labels spans, and systems ranks on whole texts. Change --task.")
-    system = run.system(run.kind)
+    system = system_of(run)
     layer: dict = {} if system.reads_spans else {"layer": run.model.depth}
     return system.plan(run.units(experiment="systems", **layer))
 
@@ -100,7 +101,7 @@ _OUTPUTS = [
            "corrected for the number of pairs."),
     _PROMPTS,
     Output("worst-topics", diagnoses.worst_topic_table, "Each system's worst topics",
-           f"Cross-Topic macro F1, of topics with {diagnoses.FEWEST_TEXTS} test texts or more."),
+           f"Cross-Topic macro F1, of topics with {TEXTS_TO_NAME_TOPIC} test texts or more."),
     Output("system-confusion-plot", diagnoses.confusion_figure, "Confusion",
            "Where each gold class's texts went Cross-Topic, as a mean over seeds."),
     Output("system-confusion", diagnoses.confusion_table, "Confusion, in numbers",

@@ -1,0 +1,117 @@
+"""Small corpora, models and results that the notebooks, tests and benchmarks share.
+
+They are not part of the package. Each folder of stage notebooks that needs them links to this file.
+Results go to a temporary folder or to `CHASM_EXAMPLES`, where all notebooks find them.
+"""
+
+import json
+import math
+import os
+from functools import cache
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from chasm.commands.jobs import prepare
+from chasm.data.sotu import sotu_table
+from chasm.probes.linear import Problem
+from chasm.results.conditions import Results, open_results
+from chasm.runs.settings import MINILM, TASKS, make_study
+from chasm.support.disk import digest, locked
+
+
+def example_corpus() -> pd.DataFrame:
+    "2,000 sentences of the default corpus."
+    return sotu_table().sample(2000, random_state=0).reset_index(drop=True)
+
+
+def word_vectors(texts: list[str], spans: list[tuple[int, int, int]]) -> np.ndarray:
+    "Each span's words, counted into 64 dimensions."
+    hashing = HashingVectorizer(n_features=64, token_pattern=r"\w+|\S")
+    return 20 * hashing.transform([texts[i][start:end] for i, start, end in spans]).toarray()
+
+
+def _looking_ahead() -> pd.DataFrame:
+    "Short sentences, labelled by a rule: something that a tuning can learn from very little."
+    rows = sotu_table().query("topic in ['education', 'health', 'military', 'taxes', 'trade']")
+    rows = rows[rows["text"].str.len() < 90].sample(400, random_state=0)[["text", "topic"]]
+    ahead = rows["text"].str.contains(r"\b(?:will|must|should)\b")
+    return rows.assign(label=ahead.map({True: "ahead", False: "other"}))
+
+
+TINY = "google/bert_uncased_L-2_H-128_A-2"
+_TUNING = {"corpus_name": "looking ahead", "learning_rate": 1e-3}
+EXAMPLES: dict[str, dict[str, Any]] = {
+    "probing": {"model": [TINY, MINILM], "task": ["ner", "stance"], "seed": [0, 1, 2]},
+    "mdl": {"task": list(TASKS)},
+    "finetune": _TUNING | {"task": "pos", "epochs": 3},
+    "systems": {"model": ["svm", TINY, f"pair:{TINY}"], "task": "stance"},
+    "remedies": {"task": "stance"},
+    "curves": {"task": "stance", "seed": [0, 1]},
+    "holdout": _TUNING | {"model": ["svm", TINY], "task": "stance", "seed": [0, 1]},
+}
+
+
+@cache
+def _folder() -> Path:
+    return Path(os.environ.get("CHASM_EXAMPLES") or mkdtemp())
+
+
+def example_results(experiment: str, **settings: Any) -> Results:
+    "The results of a small study, with any `settings` in place of its own."
+    usual = {"model": TINY, "task": ["pos", "ner"], "seed": 0, "corpus_name": "sample"}
+    usual["recipe"] = "standard"  # whose probes differ by seed, and can be undertrained
+    settings = usual | EXAMPLES.get(experiment, {}) | settings | {"experiment": experiment}
+    with locked(done := _folder() / f"{digest(settings)}.json"):
+        if not done.exists():
+            corpus = _looking_ahead() if "learning_rate" in settings else example_corpus()
+            jobs = prepare([make_study(settings | {"corpus": corpus, "out": _folder()})])
+            for job in jobs:
+                job.experiment.carry_out(job.run)
+            done.write_text(json.dumps([key for job in jobs for key in job.keys]))
+    return open_results(_folder(), json.loads(done.read_text()))
+
+
+def clouds(n: int = 3000, width: int = 32, n_classes: int = 5, seed: int = 0) -> Problem:
+    "A problem for examples and tests. The last fifth is dev."
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(n_classes, size=n)
+    means = rng.normal(scale=2 / math.sqrt(width), size=(n_classes, width))
+    features = (means[labels] + rng.normal(size=(n, width))).astype(np.float32)
+    return Problem(features, labels, n_classes, *np.split(np.arange(n), [n * 4 // 5]))
+
+
+def planted(fault: str, seed: int, n_topics: int = 12, size: int = 200) -> tuple[np.ndarray, ...]:
+    "Vectors, labels and topics. The fault is shift, scale, shares, giveaway or none."
+    rng, topics = np.random.default_rng(seed), np.repeat(np.arange(n_topics), size)
+    shares = np.resize([0.1, 0.9] if fault in ("shares", "giveaway") else [0.5], n_topics)
+    if fault == "giveaway":  # the last third of the topics do not give their labels away
+        shares[2 * n_topics // 3 :] = 0.5
+    labels = (rng.random(len(topics)) < shares[topics]).astype(int)
+    vectors = rng.normal(size=(len(topics), 24))
+    vectors[:, :8] += 0.7 * (labels[:, None] - 0.5)
+    if fault == "shift":
+        vectors += rng.normal(scale=2, size=(n_topics, 24))[topics]
+    if fault == "scale":
+        vectors *= rng.lognormal(sigma=1.3, size=(n_topics, 24))[topics]
+    if fault == "giveaway":  # every second topic has a mark, in dimensions that hold no label
+        vectors[:, 8:] += 2 * (topics[:, None] % 2)
+    return vectors.astype(np.float32), labels, topics
+
+
+def synthetic_topics(
+    n_topics: int, shift: float, topic_seed: int, text_seed: int
+) -> tuple[np.ndarray, ...]:
+    "Features, labels and topics of a made-up task with three classes."
+    shared = np.random.default_rng(0).normal(scale=0.25, size=(3, 32))
+    rng = np.random.default_rng([topic_seed, n_topics])
+    topics = np.repeat(np.arange(n_topics), rng.integers(100, 400, n_topics))
+    own = rng.normal(scale=shift, size=(n_topics, 3, 32))
+    rng = np.random.default_rng([text_seed, n_topics, 1])
+    labels = rng.integers(3, size=len(topics))
+    features = shared[labels] + own[topics, labels] + rng.normal(size=(len(topics), 32))
+    return 4 * features.astype(np.float32), labels, topics.astype(str)
