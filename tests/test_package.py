@@ -43,7 +43,11 @@ def test_imports_point_one_way():
         others = re.findall(r"from (?:\.\.|chasm\.)(\w+)\.?(\w*)", source)
         assert all(layers.index(other) <= layers.index(own) for other, _ in others), path
         assert "unittest" not in source, path
-        imported[own, path.stem] = others + [(own, m) for m in re.findall(r"from \.(\w+)", source)]
+        imported[own, path.stem] = {
+            *others,
+            *((own, name) for name in re.findall(r"from \.(\w+)", source)),
+        }
+        imported[own, path.stem].discard((own, path.stem))
     TopologicalSorter(imported).prepare()  # which fails on a circle
 
 

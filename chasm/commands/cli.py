@@ -81,7 +81,7 @@ def _add_inspect(inspect: argparse.ArgumentParser) -> None:
     inspect.add_argument("--json", action="store_true", help="print JSON")
     of_data = {"corpus", "labels", "folds", "annotation", "pairs"}
     names = [name for name, methods in AFFECTS.items() if methods & of_data]
-    add_settings(inspect, [*names, "tasks", *(f"max_{name}" for name in MEANING)])
+    add_settings(inspect, ["encoding", *names, "tasks", *(f"max_{name}" for name in MEANING)])
 
 # %% ../../nbs/stages/commands/908_cli.ipynb #4907f93d
 def _add_folds(folds: argparse.ArgumentParser) -> None:
@@ -89,7 +89,7 @@ def _add_folds(folds: argparse.ArgumentParser) -> None:
     folds.add_argument("--texts", action="store_true", help="add each row's text, topic and label")
     of_data = {"corpus", "labels", "folds", "pairs"}
     names = [name for name, methods in AFFECTS.items() if methods & of_data]
-    add_settings(folds, [*names, "tasks", *(f"max_{name}" for name in MEANING)])
+    add_settings(folds, ["encoding", *names, "tasks", *(f"max_{name}" for name in MEANING)])
 
 
 def _add_fit(fit: argparse.ArgumentParser) -> None:

@@ -105,6 +105,8 @@ class _What(BaseModel):
 class _Data(_What):
     "how to read the corpus, and how to split it"
 
+    encoding: str | None = setting(None, "the encoding of text files, such as cp1251",
+                                   affects=NOTHING)
     text_column: str | None = setting(None, "the name or number of the column of texts",
                                       affects="corpus")
     topic_column: str | None = setting(None, "the name or number of the column of topics",
@@ -256,7 +258,7 @@ _NOT_FITTING += " max_instances pipeline pooling erase save_weights slurm"
 FITTING = [name for name in Study.model_fields if name not in _NOT_FITTING.split()]
 ENCODING = ["pooling", "precision", "recipe", "device", "max_memory", "trust_remote_code"]
 LOADING = ["models", "device", "max_memory", "trust_remote_code"]
-READING_NEW = ["text_column", "topic_column", "pair_column", "topic_pattern"]
+READING_NEW = ["encoding", "text_column", "topic_column", "pair_column", "topic_pattern"]
 READING_NEW += ["max_gigabytes", "max_rows", "max_characters", "max_depth"]
 
 # %% ../../nbs/stages/runs/601_settings.ipynb #09fb4935

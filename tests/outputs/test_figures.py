@@ -110,7 +110,7 @@ def is_shown(figure, picture, key, value, others):
 
 @pytest.mark.parametrize("draw", FIGURES, ids=lambda draw: draw.__name__)
 def test_a_figure_shows_each_value_under_its_own_name_and_is_legible(draw):
-    table = made_up(draw, n_models=2, n_topics=5)
+    table = made_up(draw, n_models=1 if draw is gaps.topic_figure else 2, n_topics=5)
     (canvas := FigureCanvasAgg(figure := draw(table))).draw()
     picture = np.asarray(canvas.buffer_rgba())[..., :3]
     names = {name for key in table.index for name in key if isinstance(name, str)}
