@@ -13,7 +13,10 @@ from chasm.data.catalogue import load_corpus
 from chasm.outputs import held_out, mistakes
 from chasm.reports.writing import contents, groups
 from chasm.results.conditions import open_results
-from chasm.systems import baselines, tuning
+from chasm.systems import svm as svm_system
+from chasm.systems import tuning
+from chasm.systems.protocol import certain
+from chasm.systems.tuned_model import FittedTuning, TunedModel
 from fixtures.tiny import save_tiny
 from fixtures.toy import NOUNS, hashed_words, noisy_table
 
@@ -74,9 +77,9 @@ def test_the_svm_equals_a_plain_pipeline_on_tweeteval(shared, tmp_path, monkeypa
 
 
 def test_no_word_of_a_held_out_topic_is_in_the_vocabulary(tmp_path, monkeypatch):
-    fitted, fit = [], baselines.fit_svm
+    fitted, fit = [], svm_system.fit_svm
     monkeypatch.setattr(
-        baselines, "fit_svm", lambda *given: fitted.append(fit(*given)) or fitted[-1]
+        svm_system, "fit_svm", lambda *given: fitted.append(fit(*given)) or fitted[-1]
     )
     svm(tmp_path, noisy_table())
     for topic, model in zip(sorted(NOUNS), fitted[5:10], strict=True):
@@ -132,7 +135,8 @@ def test_a_transformer_is_tuned_on_topic_and_text_of_the_other_topics(tmp_path, 
         own = table["topic"] == topic
         assert list(split.train) == list(table.index[~own & (table["set"] == "train")])
         assert list(split.dev) == list(table.index[~own & (table["set"] == "val")])
-        assert list(split.test) == list(table.index[own & (table["set"] == "test")])
+        tested = chasm.load_predictions(tmp_path).query("topic == @topic")["row"]
+        assert list(tested) == list(table.index[own & (table["set"] == "test")])
         assert (
             list(pieces[0].ids)
             == encoder.checkpoint.tokenizer("bees", table["text"][0])["input_ids"]
@@ -141,14 +145,14 @@ def test_a_transformer_is_tuned_on_topic_and_text_of_the_other_topics(tmp_path, 
 
 
 def test_the_tables_hold_the_scores_of_the_predictions(tmp_path, monkeypatch):
-    def guess(encoder, texts, labels, classes, split, schedule, seed, title):
-        rng, gold = np.random.default_rng([seed, split.test[0]]), labels[split.test]
+    def guess(system, fitted, unit, trial):
+        test = trial.split.test
+        rng, gold = np.random.default_rng([unit.seed, test[0]]), trial.labels[test]
         predicted = np.where(rng.random(len(gold)) < 0.5, gold, (gold + 1) % 3)
-        if "fold 1, seed 4" in title:
-            predicted[:] = 0
-        return tuning.Tuned(None, predicted, {}, np.eye(3)[predicted])
+        return certain(0 if (unit.fold, unit.seed) == (1, 4) else predicted, trial)
 
-    monkeypatch.setattr(tuning, "tune", guess)
+    monkeypatch.setattr(TunedModel, "fit", lambda *_: FittedTuning(None, None))
+    monkeypatch.setattr(TunedModel, "test", guess)
     monkeypatch.setattr("gc.collect", lambda: 0)  # 50 of them would take most of the time
     model, table = save_tiny("llama", tmp_path / "tiny"), noisy_table()
     chasm.run(table, model=["svm", model], experiment="holdout", out=tmp_path)
@@ -161,7 +165,7 @@ def test_the_tables_hold_the_scores_of_the_predictions(tmp_path, monkeypatch):
     expected = [means.mean(), means.std(), 10, worst, f1.mean().min(), 1]
     expected += [means.drop(4).mean(), means.drop(4).std(), sizes[worst], 100 / 3, False]
     assert held_out.holdout_table(results)["worst topic"].isna().all() and sizes.max() < 30
-    monkeypatch.setattr(held_out, "ENOUGH_TEXTS", 1)
+    monkeypatch.setattr(held_out, "TEXTS_TO_NAME_TOPIC", 1)
     assert list(held_out.holdout_table(results).loc[system]) == pytest.approx(expected)
     topics = held_out.holdout_topic_table(results).sort_index().loc[system]
     np.testing.assert_allclose(topics["minus SVM"], f1.mean() - plain_scores(table)["cross"])
