@@ -100,3 +100,6 @@ bench: .venv/.tools
 
 .venv/bin/quarto: | .venv/bin/python
 	sh scripts/install_quarto.sh "$(VENV)"
+
+.venv/bin/ollama: | .venv/bin/python
+	sh scripts/install_ollama.sh "$(VENV)"

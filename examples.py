@@ -7,9 +7,16 @@ Results go to a temporary folder or to `CHASM_EXAMPLES`, where all notebooks fin
 import json
 import math
 import os
+import re
+import time
+import uuid
+import zlib
+from contextlib import suppress
 from functools import cache
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import mkdtemp
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -115,3 +122,92 @@ def synthetic_topics(
     labels = rng.integers(3, size=len(topics))
     features = shared[labels] + own[topics, labels] + rng.normal(size=(len(topics), 32))
     return 4 * features.astype(np.float32), labels, topics.astype(str)
+
+
+class FakeServer:
+    """OpenAI's protocol on this machine, for a made-up model called toy.
+
+    It picks the label's word that ends last in the final text, and counts words as tokens. A test
+    may replace `said`, or set `fault` to a function of a request's body that gives a whole answer.
+    """
+
+    def __init__(self, refuses: Any = (), scores: bool = True, delay: float = 0) -> None:
+        self.refuses, self.scores, self.delay, self.context = list(refuses), scores, delay, 10**6
+        self.digest, self.model = uuid.uuid4().hex, "toy"  # so that no two share their replies
+        self.fault: Any = lambda body: None
+        self.posted: list[dict] = []
+        self.headers: list[dict] = []
+        self.http = ThreadingHTTPServer(("127.0.0.1", 0), type("Own", (_Handler,), {"fake": self}))
+        self.url = f"http://127.0.0.1:{self.http.server_port}/v1"
+        Thread(target=self.http.serve_forever, args=[0.02], daemon=True).start()
+
+    def close(self) -> None:
+        self.http.shutdown()
+        self.http.server_close()
+
+    def vector(self, text: str) -> list[float]:
+        seeds = (zlib.crc32(word.encode()) for word in text.split())
+        return np.sum([np.random.default_rng(seed).normal(size=32) for seed in seeds], 0).tolist()
+
+    def said(self, message: str) -> tuple[str, list[tuple[str, float]]]:
+        "A reply, and its likeliest first tokens."
+        offered = re.search(r"nothing else: (.*)\.\n", message)
+        words = offered[1].split(", ") if offered else ["yes", "no"]
+        text = message.rpartition("Text:")[2].partition("\n")[0]
+        words.sort(key=text.rfind, reverse=True)
+        noise = zlib.crc32(message.encode()) % 100 / 100
+        return words[0], [(word, -0.2 - rank * (1 + noise)) for rank, word in enumerate(words)]
+
+    def answer(self, path: str, body: dict | None) -> tuple:
+        "A status and what to send, with any headers."
+        if path == "/v1/models":
+            return 200, {"data": [{"id": "toy"}]}
+        if path == "/api/tags":
+            return 200, {"models": [{"name": "toy", "digest": self.digest}]}
+        if body is None or not path.startswith("/v1/"):
+            return 404, "404 page not found"
+        self.posted.append(body)
+        time.sleep(self.delay)
+        if refused := [name for name in self.refuses if name in body]:
+            return 400, {"error": {"message": f"Unsupported parameter: '{refused[0]}'."}}
+        return self.fault(body) or (200, self.reply(body))
+
+    def reply(self, body: dict) -> dict:
+        texts = body.get("input") or [body["messages"][0]["content"]]
+        tokens = sum(min(len(text.split()), self.context) for text in texts)
+        about = {"model": self.model, "usage": {"prompt_tokens": tokens, "completion_tokens": 1}}
+        if "input" in body:
+            data = [{"index": i, "embedding": self.vector(text)} for i, text in enumerate(texts)]
+            return about | {"data": data[::-1]}
+        text, top = self.said(texts[0])
+        choice: dict = {"message": {"content": text}, "finish_reason": "stop"}
+        if self.scores and body.get("logprobs"):
+            tops = [{"token": token, "logprob": log_p} for token, log_p in top]
+            choice["logprobs"] = {"content": [{"top_logprobs": tops}]}
+        return about | {"choices": [choice]}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    fake: FakeServer
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+    def do_POST(self) -> None:
+        self.fake.headers.append({name.lower(): v for name, v in self.headers.items()})
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        status, content, *headers = self.fake.answer(self.path, json.loads(sent or "null"))
+        if status is None:  # a dropped connection
+            self.close_connection = True
+            return
+        kind = "text/html" if isinstance(content, str) else "application/json"
+        data = (content if isinstance(content, str) else json.dumps(content)).encode()
+        with suppress(ConnectionError):  # the client was killed
+            self.send_response(status)
+            for name, value in [("Content-Type", kind), ("Content-Length", len(data)), *headers]:
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(data)
+
+    do_GET = do_POST
+
+    def log_message(self, *arguments: Any) -> None:
+        pass

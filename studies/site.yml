@@ -10,6 +10,9 @@
   models: ["prompt:google/flan-t5-small", "prompt:google/flan-t5-base"]
 - {<<: *prompted, corpus: perspectrum}
 - {<<: *prompted, corpus: tweeteval}
+- &judged {corpus: argkp, experiment: systems, model: "nli:cross-encoder/nli-MiniLM2-L6-H768"}
+- {<<: *judged, corpus: perspectrum}
+- {<<: *judged, corpus: tweeteval}
 - &tuned
   corpus: argkp
   experiment: systems

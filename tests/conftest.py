@@ -1,8 +1,10 @@
 """Tests get a cache and a data folder of their own. Only spaCy's pipeline is shared."""
 
+import logging
 import os
 import tarfile
 import threading
+from contextlib import closing
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -12,6 +14,7 @@ from hypothesis import settings
 
 import chasm
 from chasm.data.annotations import find_pipeline
+from examples import FakeServer
 from fixtures.toy import EVERY_TASK, NOUNS, hashed_words, toy_table
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -26,6 +29,13 @@ def own_folders(tmp_path_factory):
     (cache / "pipelines" / pipeline.name).symlink_to(pipeline)
     data = tmp_path_factory.mktemp("data")
     os.environ.update(CHASM_CACHE=str(cache), CHASM_DATA=str(data))
+
+
+@pytest.fixture(autouse=True)
+def no_stale_handler():
+    """The command logs to the stream of the test that called it."""
+    yield
+    logging.getLogger("chasm").handlers.clear()
 
 
 @pytest.fixture(scope="session")
@@ -46,6 +56,13 @@ def server(tmp_path):
         threading.Thread(target=http.serve_forever, args=[0.05], daemon=True).start()
         yield folder, f"http://127.0.0.1:{http.server_port}"
         http.shutdown()
+
+
+@pytest.fixture
+def fake():
+    """A server of OpenAI's protocol, on loopback."""
+    with closing(FakeServer()) as own:
+        yield own
 
 
 @pytest.fixture(scope="session")

@@ -26,6 +26,7 @@ KINDS = {  # folder -> its entries' names, and the days for which they are kept 
     "annotations": (rf"{KEY}\.parquet", 0),
     "corpora": (rf"{KEY}\.parquet", 0),
     "prompts": (rf"{KEY}\.parquet", 0),
+    "replies": (rf"{KEY}\.sqlite", float("inf")),  # which may have been paid for
     "tunings": (KEY, 0),
     "offload": (KEY, 7),
     "slurm": ("chasm-[0-9a-f]{8}", 30),

@@ -6,6 +6,7 @@
 __all__ = ['LIBRARIES', 'cost_of', 'plan_table']
 
 # %% ../../nbs/stages/commands/903_estimates.ipynb #345f8c4d
+import math
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -46,7 +47,8 @@ def cost_of(job: Job, units: Collection[Unit]) -> Cost:
     if units:
         files["weights", run.model.card.get("revision")] = _download(run)
     largest = max(costs, key=lambda cost: cost.model + cost.memory)
-    return Cost(files, largest.model, LIBRARIES + largest.memory)
+    to_send = {key: size for cost in costs for key, size in cost.to_send.items()}
+    return Cost(files, largest.model, LIBRARIES + largest.memory, to_send)
 
 # %% ../../nbs/stages/commands/903_estimates.ipynb #62529525
 def plan_table(jobs: Sequence[Job]) -> pd.DataFrame:
@@ -59,12 +61,16 @@ def plan_table(jobs: Sequence[Job]) -> pd.DataFrame:
         units = {unit for unit, place in places.items() if place not in counted}
         cost = cost_of(job, units)
         disk = sum(size for name, size in cost.files.items() if name not in counted)
-        counted |= {*cost.files, *places.values()}
+        to_send = [size for key, size in cost.to_send.items() if key not in counted]
+        counted |= {*cost.files, *cost.to_send, *places.values()}
         counts = {
             "done": len(job.units) - len(missing),
             "to do": len(units & missing),
             "tunings": len(job.tunings()),
         }
+        if any(each.run.model.card["kind"] == "served" for each in jobs):
+            counts["requests"] = math.ceil(sum(share for share, _ in to_send))
+            counts["tokens"] = sum(tokens for _, tokens in to_send)
         sizes = {"model GB": cost.model, "memory GB": cost.model + cost.memory, "disk GB": disk}
         rows.append(names_of(job) | counts | {name: size / 1e9 for name, size in sizes.items()})
     return pd.DataFrame(rows)

@@ -61,7 +61,7 @@ def one_run(study: Study, with_test_set: bool = False) -> Run:
 def check_request(system: System, remedy: str, refit: bool | None, out: Path | None) -> None:
     name, model = system.run.name, system.run.model
     if system.fitted is None:
-        fix = "Give MODEL, pair:MODEL, tune:MODEL, lora:MODEL, prompt:MODEL or svm."
+        fix = "Give MODEL, pair:MODEL, tune:MODEL, lora:MODEL, prompt:MODEL, nli:MODEL or svm."
         raise InputError(f"{name} cannot be kept as a classifier. {fix}")
     if remedy != "none" and not isinstance(system, FrozenProbe):
         raise InputError(f"{name} is not a probe, so it takes no remedy. Leave out --remedy.")

@@ -34,6 +34,7 @@ from .jobs import Job
 from ..runs.store import Store, save_list
 from ..support.disk import atomic_write, disk_errors, file_name
 from ..support.errors import RunError
+from ..support.secrets import without_key
 from ..support.terminal import TO_TERMINAL, visible
 from ..support.threads import cores
 
@@ -72,6 +73,7 @@ def call_for(job: Job) -> NotebookCall:
 
 # %% ../../nbs/stages/commands/901_notebooks.ipynb #4addcb5e
 def without_token(text: str) -> str:
+    text = without_key(text)
     return text.replace(token, "hf_***") if len(token := get_token() or "") > 8 else text
 
 

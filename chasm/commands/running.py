@@ -135,3 +135,8 @@ def print_plan(jobs: Sequence[Job]) -> None:
         f"and about {table['memory GB'].max():.1f} GB of memory for a job. Nothing was run. "
         "(A unit is one classifier, on one split, with one seed.)"
     )
+    if "requests" in table:
+        print(
+            f"To send: {table['requests'].sum():,} requests with about {table['tokens'].sum():,} "
+            "tokens, and a few more that check the server. Nothing was sent."
+        )

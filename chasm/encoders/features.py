@@ -31,6 +31,8 @@ class Features:
 
     vectors: np.ndarray
     unknown: int  # how many instances have a stand-in vector in them
+    seconds: float = 0  # that the model took, if that is known
+    tokens: float = 0  # that a server counted
 
 
 def _checksum(path: Path) -> int:
@@ -46,7 +48,8 @@ def _read(path: Path) -> Features | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
         about = json.loads(path.with_suffix(".json").read_bytes())
         if about["checksum"] == _checksum(path):
-            return Features(np.asarray(np.load(path, mmap_mode="r")), about["unknown"])
+            cost = about["model_seconds"], about.get("tokens", 0)
+            return Features(np.asarray(np.load(path, mmap_mode="r")), about["unknown"], *cost)
     return None
 
 # %% ../../nbs/stages/encoders/206_features.ipynb #2c27491d
@@ -62,7 +65,7 @@ class _Draft:
         self.path, self.state = final.with_suffix(".draft"), final.with_suffix(".done")
         self.matrix: np.memmap | None = None
         self.done, self.unknown = np.zeros((2, spans.size // 3), bool)  # for each span
-        self.total, self.seconds = 0, 0.0
+        self.total, self.seconds, self.tokens = 0, 0.0, 0.0
         with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
             self._resume()
         if self.matrix is None:
@@ -74,7 +77,8 @@ class _Draft:
             parts = np.array_split(np.flatnonzero(done), 1 + matrix.nbytes // 2**26)
             total = sum(_sum(matrix.reshape(len(done), -1)[part]) for part in parts)
             if total == state["total"]:
-                self.unknown, self.seconds = state["unknown"], float(state["seconds"])
+                self.seconds, self.tokens = float(state["seconds"]), float(state["tokens"])
+                self.unknown = state["unknown"]
                 self.matrix, self.done, self.total = matrix, done, total
 
     def put(self, at: np.ndarray, vectors: np.ndarray, unknown: np.ndarray) -> None:
@@ -89,13 +93,14 @@ class _Draft:
     def note_progress(self) -> None:
         if self.matrix is not None:
             self.matrix.flush()
-            state: Any = {n: getattr(self, n) for n in ("done", "unknown", "total", "seconds")}
+            names = ("done", "unknown", "total", "seconds", "tokens")
+            state: Any = {name: getattr(self, name) for name in names}
             with atomic_write(self.state) as draft, draft.open("wb") as file:
                 np.savez(file, **state)
 
     def finish(self) -> None:
         self.matrix, unknown = None, self.unknown.reshape(self.shape).any(axis=1).sum()
-        facts = {"unknown": int(unknown), "model_seconds": self.seconds}
+        facts = {"unknown": int(unknown), "model_seconds": self.seconds, "tokens": self.tokens}
         with atomic_write(self.final.with_suffix(".json")) as about:
             about.write_text(json.dumps(facts | {"checksum": _checksum(self.path)}))
         self.path.replace(self.final)
@@ -134,6 +139,7 @@ def _fill(
                 if own.any():  # another task's vectors may have another width
                     draft.put(place[batch.positions[own]], vectors[own], batch.unknown[own])
                 draft.seconds += batch.seconds
+                draft.tokens += batch.tokens
             if time.monotonic() - noted >= EVERY:
                 for draft in drafts.values():
                     draft.note_progress()

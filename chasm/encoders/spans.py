@@ -29,6 +29,7 @@ class Batch:
     seconds: float = 0.0  # spent in the model, divided by the batches that ran side by side
     pieces: int = 0  # in its texts, if the encoder counts them
     all_pieces: int = 0  # in all the batches
+    tokens: float = 0  # that a server counted
 
 
 class Encoder(Protocol):

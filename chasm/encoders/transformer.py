@@ -294,8 +294,9 @@ def _own_pooling(
     if encoder.options.untrained:
         forget(model, _fitted(encoder, {}))
     for at in np.array_split(np.arange(len(spans)), 1 + len(spans) // 512):
+        start = time.perf_counter()
         vectors = sentence_vectors(model, checkpoint.tokenizer, [texts[i] for i in spans[at, 0]])
-        yield Batch(at, [vectors], np.zeros(len(at), bool))
+        yield Batch(at, [vectors], np.zeros(len(at), bool), time.perf_counter() - start)
 
 
 def _with_own_pooling(

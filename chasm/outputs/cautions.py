@@ -165,7 +165,10 @@ def model_notes(results: Results) -> Iterator[str]:
     for name, c in named(Results(plain)):
         task = task_name(c["task"])
         if any(unit.get("shortened") for unit in c.units):
-            yield f"{name}: some prompts were too long, and lost examples. Try fewer --shots."
+            lost = (
+                "lost their end." if c["encoder"] == "nli" else "lost examples. Try fewer --shots."
+            )
+            yield f"{name}: some prompts were too long, and {lost}"
         if unknown := c.units[0].get("unknown"):
             share = f"{unknown:,} of {c['n_instances']:,} {task} instances"
             yield f"{name}: {share} hold a word that it lacks, and got a stand-in vector."

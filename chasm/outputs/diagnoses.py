@@ -53,7 +53,7 @@ def confusion_figure(results: Results) -> Figure | None:
 
 # %% ../../nbs/stages/outputs/811_diagnoses.ipynb #b7e16427
 def _errors(condition: Condition) -> pd.DataFrame:
-    rows = condition.tables()
+    rows = condition.tables().dropna(subset="predicted", ignore_index=True)
     given = rows[[f"p_{label}" for label in rows["predicted"].cat.categories]].to_numpy()
     rows["confidence"] = (
         100 * given[rows.index, rows["predicted"].cat.codes] / rows["seed"].nunique()
@@ -85,11 +85,11 @@ def _macro_f1(rows: pd.DataFrame, column: str) -> float:
 def prompt_table(results: Results) -> pd.DataFrame:
     rows = {}
     for name, condition in _systems(results):
-        for setup, seeds in condition.complete.items() if condition["encoder"] == "prompt" else ():
+        for setup, seeds in condition.complete.items() if "offsets" in condition.units[0] else ():
             made = condition.tables(setup)
             shortened = sum(unit["shortened"] for folds in seeds.values() for unit in folds)
             rows[name, setup] = {
-                "shots": condition["study"]["shots"],
+                "shots": condition["changed"].get("shots", 0),
                 "raw": _macro_f1(made, "raw"),
                 "with offsets": _macro_f1(made, "predicted"),
                 "shortened": shortened / len(seeds),

@@ -111,7 +111,12 @@ def brief_table(results: Results) -> pd.DataFrame:
         "± these": full["fixed_high"] - full["cross"],
         "± others": full["high"] - full["cross"],
     }
-    return full.assign(**margins)[["cross", *margins, "in", "gap", "behind", "note"]]
+    costs = {"s/1000": full["seconds"], "tokens/1000": full["tokens"].round().astype("Int64")}
+    costs["no answer"] = full["unanswered"].where(full["unanswered"] > 0)
+    costs = {name: column for name, column in costs.items() if column.notna().any()}
+    return full.assign(**margins, **costs)[
+        ["cross", *margins, "in", "gap", "behind", *costs, "note"]
+    ]
 
 # %% ../../nbs/stages/outputs/810_leaderboard.ipynb #9d22ceea
 def paper_table(results: Results) -> pd.DataFrame:

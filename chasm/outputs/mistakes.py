@@ -25,6 +25,10 @@ def _held_out(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def confusion_of(rows: pd.DataFrame) -> pd.DataFrame:
+    if (predicted := rows["predicted"]).hasnans:
+        rows = rows.assign(
+            predicted=predicted.cat.add_categories("(no answer)").fillna("(no answer)")
+        )
     counts = rows.groupby(["gold", "predicted"], observed=False).size()
     return (100 * counts / counts.groupby("gold").transform("sum")).dropna().to_frame("%")
 

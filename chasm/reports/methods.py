@@ -42,7 +42,7 @@ def _model(conditions: Results) -> str:
     layers = f"{'layers' if len(numbers) > 1 else 'layer'} {in_words(numbers)}"
     precision = in_words(c["study"]["precision"] for c in conditions)
     details = [f"revision {first['revision'][:7]}", layers, precision]
-    if first["encoder"] in ("tune", "lora", "prompt"):  # which use the whole model
+    if first["encoder"] in ("tune", "lora", "prompt", "nli"):  # which use the whole model
         details.remove(layers)
     if (source := first.units[0].get("source", first["model"])) != first["model"]:
         details.insert(0, source)  # the user has named it

@@ -53,6 +53,11 @@ def ranking_notes(results: Results) -> list[str]:
     notes = []
     if older := sorted({c["model"] for c in hidden}):
         notes.append(f"The folder has several versions of {listed(older)}. The last run is ranked.")
+    for c in (c for board in boards(results) for c in newest(board)):
+        if n := _about(c, seeds=0)["unanswered"]:
+            notes.append(
+                f"{c['model']} named no label for {n:,.0f} test texts. They count as wrong."
+            )
     if leaked := sorted({c["model"] for c in results.where(experiment="systems") if c.leaked}):
         notes.append(f"Not ranked, as it was tuned on the test texts: {listed(leaked)}.")
     return notes
@@ -131,6 +136,10 @@ def _about(c: Condition, seeds: int) -> dict:
     about: dict = {"undertrained": c.undertrained, "at_chance": "cross" in c.at_chance}
     if c["encoder"] != "predictions":
         about["input"] = "pair" if "pairs" in c["methods"] else "text"
+    units = [unit for folds in c.complete["cross"].values() for unit in folds]
+    for name in ("seconds", "tokens"):
+        about[name] = np.mean([unit.get(name, np.nan) for unit in units])
+    about["unanswered"] = sum(u.get("unanswered", 0) for u in units) / len(c.complete["cross"])
     return about | {"seeds": seeds, "layer": c["layer"], "settings": c["settings"]}
 
 
@@ -148,7 +157,7 @@ def _row(entry: Entry, leader: Entry) -> dict:
 COLUMNS = ["model", "cross", "low", "high", "in", "gap", "behind", "behind_low", "behind_high"]
 COLUMNS += ["fixed_low", "fixed_high", "behind_fixed_low", "behind_fixed_high"]
 COLUMNS += ["undertrained", "at_chance", "kind", "input", "seeds", "layer", "settings"]
-COLUMNS += ["corpus", "task"]
+COLUMNS += ["corpus", "task", "seconds", "tokens", "unanswered"]
 BASELINES = ("chance", "majority", "topic")  # their kinds
 
 

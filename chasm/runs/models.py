@@ -13,6 +13,7 @@ import numpy as np
 
 from ..encoders.batches import vectors_of, whole_spans
 from ..encoders.functions import OwnEncoder
+from ..encoders.served_vectors import ServedVectors
 from ..encoders.spans import Encoder, joined
 from ..encoders.word_vectors import PlannedGlove, StaticVectors, glove_file, glove_is_here
 from ..probes.recipes import RECIPES
@@ -58,6 +59,9 @@ def open_encoder(model: Any, study: Study, texts: Sequence[str], where: str = "h
     "The encoder that a `--model` or a function stands for."
     if callable(model):
         return OwnEncoder(model, texts)
+    if model.startswith("embed:"):
+        name = model.removeprefix("embed:").strip()
+        return ServedVectors(name, study.endpoint, study.concurrency, where != "nowhere")
     if model == "glove" and where == "nowhere" and not glove_is_here():
         return PlannedGlove()
     if model == "glove" or model.startswith("glove:"):
@@ -92,9 +96,9 @@ def encode(
 ) -> np.ndarray:
     """A frozen model's vectors, as a float32 array of shape (texts or spans, dimensions).
 
-    `model` is a Hugging Face ID, a folder or glove[:PATH]. A text is a string, or a pair (topic,
-    text). A span is (text index, start, end), in characters. Layer 0 is the first. The settings
-    are `pooling=`, `precision=`, `recipe=`, `device=`, `max_memory=` and `trust_remote_code=`.
+    `model` is a Hugging Face ID, a folder, glove[:PATH] or embed:MODEL. A text is a string, or a
+    pair (topic, text). A span is (text index, start, end), in characters. Layer 0 is the first.
+    It takes the settings of `run` that concern a model, such as `device=` and `pooling=`.
 
     >>> chasm.encode("google-bert/bert-base-uncased", ["Bees hum."], spans=[(0, 5, 8)]).shape
     (1, 768)

@@ -33,6 +33,8 @@ SYSTEMS = {  # under the name that the results' column `encoder` shows
     "tune": "chasm.systems.tuned_model:Tune",
     "lora": "chasm.systems.tuned_model:Lora",
     "prompt": "chasm.systems.prompted:Prompted",
+    "chat": "chasm.systems.chat:Chat",
+    "nli": "chasm.systems.entailment:Entailment",
     "estimator": "chasm.systems.estimators:Estimator",
     "predictions": "chasm.systems.predictions:Stored",
 }
@@ -60,6 +62,7 @@ METHODS = {
     "converged probe": "the probe that is trained to its optimum",
     "erasure": "fitting and applying an eraser",
     "tuning": "fine-tuning",
+    "server": "asking a model that is served at an endpoint",
 }
 OF_SOME_MODELS = {
     "first position": "leaving a decoder's first position out of the mean over a text",

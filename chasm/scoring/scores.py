@@ -26,8 +26,9 @@ def count(predictions: pd.DataFrame, by: Sequence[str] = ("topic",)) -> np.ndarr
     shape = (*outer, 2, n_classes)
     place = (*(codes[name] for name in by), predictions["seen"].to_numpy(int))
     gold = np.ravel_multi_index((*place, codes["gold"]), shape)
-    predicted = np.ravel_multi_index((*place, codes["predicted"]), shape)
-    cells = (gold[gold == predicted], gold, predicted)
+    answered = codes["predicted"] >= 0  # no answer is a miss, and claims no class
+    predicted = (gold - codes["gold"] + codes["predicted"])[answered]
+    cells = (gold[codes["gold"] == codes["predicted"]], gold, predicted)
     counts = [np.bincount(each, minlength=np.prod(shape)) for each in cells]
     small = max(each.max() for each in counts) < 2**14  # as with thousands of topics
     return np.stack(counts, axis=-1, dtype=np.int16 if small else np.int32).reshape(*shape, 3)

@@ -40,7 +40,7 @@ def check_prefix(model: object) -> None:
     found = isinstance(model, str) and re.match(r"\w\w+:", model)
     if found and not Path(found.string).exists():
         prefixes = (system_class(kind).prefix for kind in SYSTEMS)
-        one_of("prefix", found[0], [*filter(None, prefixes), "glove:"])
+        one_of("prefix", found[0], [*filter(None, prefixes), "glove:", "embed:"])
 
 # %% ../../nbs/stages/studies/828_systems.ipynb #858a3859
 LINE_UP = ("svm", MINILM, f"pair:{MINILM}", "pair:cross-encoder/nli-MiniLM2-L6-H768")
@@ -95,7 +95,8 @@ _PROMPTS = Output("prompts", diagnoses.prompt_table, "Prompts, raw and with offs
 _OUTPUTS = [
     Output("leaderboard-full", leaderboard.full_table, "The leaderboard, with every interval",
            "The 95% intervals are fixed_low to fixed_high for these topics, and low to high for "
-           "other topics. “Behind” is the difference from the leader."),
+           "other topics. “Behind” is the difference from the leader. “Seconds” and “tokens” are "
+           "for labelling 1,000 texts. “Unanswered” texts count as wrong."),
     Output("system-pairs", leaderboard.pair_table, "Every pair",
            "The Cross-Topic score of a minus that of b, with paired 95% intervals. They are not "
            "corrected for the number of pairs."),
@@ -120,7 +121,8 @@ EXPERIMENT = Experiment(
     "systems", "Systems", plan, _OUTPUTS, statements=statements, blueprint=BLUEPRINT,
     summary=Summary(
         "Systems by Cross-Topic macro F1. Each ± is its 95% interval, for these topics or for "
-        "others", ranking, of=({"experiment": "systems"},), answer=choice_answer,
+        "others, and costs are for labelling 1,000 texts",
+        ranking, of=({"experiment": "systems"},), answer=choice_answer,
         printed=lambda results: leaderboard.brief_table(results).reset_index()),
     headline=[_PROMPTS],
     tells="which model is best on new topics, and which cannot be told from it",

@@ -12,7 +12,9 @@ import copy
 import gc
 import inspect
 import threading
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, partial
@@ -31,7 +33,8 @@ from ..encoders.devices import Halving, run_batches, speed_up
 from ..encoders.transformer import Transformer, by_budget
 from ..support.disk import cached_table, digest
 from ..support.errors import InputError, RunError
-from .prompts import Prompt, answered
+from ..support.threads import slices
+from .prompts import Prompt, Scored, Scores, answered
 
 # %% ../../nbs/stages/systems/659_likelihoods.ipynb #8bbd60bd
 _MARK, _TODAY = "<<prompt>>", date(2024, 7, 26)
@@ -251,6 +254,12 @@ class Scorer:
                 break
         return query, len(prompt.examples) - kept
 
+    def check(self, prompts: Sequence[Prompt]) -> None:
+        check_prompts(self, prompts)
+
+    def scores(self, prompts: Collection[Prompt], done: Callable) -> Scores:
+        return cached_scores(self, prompts, done)
+
 
 def length_of(query: Query) -> int:
     return len(query.source) or len(query.context) + max(map(len, query.endings)) - 1
@@ -294,21 +303,25 @@ def score_prompts(scorer: Scorer, prompts: Sequence[Prompt]) -> tuple[np.ndarray
         raise RunError("The model gave values that are not finite. Try --precision float32.")
     return scores, np.array(lost)
 
-# %% ../../nbs/stages/systems/659_likelihoods.ipynb #02fe4ebb
+# %% ../../nbs/stages/systems/659_likelihoods.ipynb #069abeb3
 CHUNK = 256
 
 
-def cached_scores(
-    scorer: Scorer, prompts: Sequence[Prompt]
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    "What `score_prompts` gives, for one chunk of the prompts after another."
-
+def cached_scores(scorer: Scorer, prompts: Collection[Prompt], done: Callable = int) -> Scores:
     def build(chunk: Sequence[Prompt]) -> pd.DataFrame:
+        _, start = scorer.loaded, time.perf_counter()  # loading is not counted
         scores, lost = score_prompts(scorer, chunk)
-        return pd.DataFrame(scores).rename(columns=str).assign(lost=lost)
+        seconds = (time.perf_counter() - start) / len(chunk)
+        return pd.DataFrame(scores).rename(columns=str).assign(lost=lost, seconds=seconds)
 
-    for first in range(0, len(prompts), CHUNK):
-        chunk = prompts[first : first + CHUNK]
+    groups, found = defaultdict(list), {}
+    for prompt in sorted(set(prompts), key=lambda prompt: prompt.question):
+        groups[prompt.examples].append(prompt)
+    for chunk in (own[part] for own in groups.values() for part in slices(len(own), CHUNK)):
         key = digest(scorer.key, [(each.question, each.examples) for each in chunk])
         table = cached_table("prompts", key, partial(build, chunk))
-        yield table.drop(columns="lost").to_numpy(), table["lost"].to_numpy()
+        scores, facts = table.filter(regex=r"^\d+$"), table.filter(["lost", "seconds"])
+        for prompt, row, more in zip(chunk, scores.to_numpy(), facts.to_numpy(), strict=True):
+            found[prompt] = Scored(row, *more)
+        done(len(chunk))
+    return found

@@ -22,7 +22,8 @@ from scipy.special import softmax
 from ..encoders.batches import OnDisk, vectors_of, whole_spans
 from ..encoders.features import Features, Spans, feature_paths, features
 from ..encoders.functions import OwnEncoder, all_vectors
-from ..encoders.spans import Encoder, Text
+from ..encoders.served_vectors import ServedVectors
+from ..encoders.spans import Encoder, Text, joined
 from ..probes.estimator import train_probe
 from ..probes.linear import Linear, Problem
 from ..probes.remedies import Calibration, Remedied, calibrate, fit_remedied
@@ -47,6 +48,7 @@ from chasm.systems.protocol import (
     System,
     Trial,
     pair_words,
+    spent,
     train_each,
 )
 from .saved_models import same_model
@@ -213,6 +215,7 @@ class FrozenProbe(System):
         "By default it probes the run's model, and keeps the features in the cache."
         self.run, self.encoder, self.folder = run, encoder or encoder_of(run), folder
         self.seeded = not run.design.recipe.converged
+        self.reads_spans = not isinstance(self.encoder, ServedVectors)
 
     @classmethod
     def open(cls, model: Any, design: Design, where: str) -> Model:
@@ -239,7 +242,8 @@ class FrozenProbe(System):
             found = softmax(head.probe.logits(vectors, test).astype(np.float64), axis=1)
         else:
             found = head.probabilities(vectors[test], trial.topics[test])
-        return Prediction(found, {"unknown": trial.inputs.unknown})
+        cost = spent(len(vectors), trial.inputs.seconds, trial.inputs.tokens)
+        return Prediction(found, {"unknown": trial.inputs.unknown} | cost)
 
     def reading(self, task: str) -> str | None:
         if isinstance(self.encoder, OwnEncoder):
@@ -278,7 +282,12 @@ class FrozenProbe(System):
         each = 4 if self.run.study.precision == "float32" or self.kind == "random" else 2
         model = each * (self.encoder.card["parameters"] or 0)
         uncached = {path: size for path, size in files.items() if not path.exists()}
-        return Cost(uncached, model, working_memory(self.run, units, model))
+        to_send: dict[str, tuple[float, int]] = {}
+        if uncached and isinstance(self.encoder, ServedVectors):
+            for texts, spans in _passes(self.run, {unit.task for unit in units}):
+                rows = {row for own in spans.values() for row in own[:, 0, 0]}
+                to_send |= self.encoder.to_send(joined(texts[row]) for row in rows)
+        return Cost(uncached, model, working_memory(self.run, units, model), to_send)
 
     @classmethod
     def statements(cls, unit: About) -> list[Statement]:
@@ -286,7 +295,9 @@ class FrozenProbe(System):
         if "sampling" in unit["methods"] and unit["card"]["kind"] != "callable":
             piece = "the mean of its pieces" if study["pooling"] == "mean" else "its last piece"
             sentences.append(f"A span's vector is {piece}")
-        if "own pooling" in unit["methods"]:
+        if "server" in unit["methods"]:
+            sentences.append(f"The vectors of {unit['model']} are used as a server gave them")
+        elif "own pooling" in unit["methods"]:
             sentences.append(
                 "At the last layer, a text's vector is the one that sentence-transformers gives"
             )

@@ -6,11 +6,13 @@
 __all__ = ['open_model', 'revisions_of', 'same_model', 'address_of']
 
 # %% ../../nbs/stages/systems/652_saved_models.ipynb #404618e2
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from ..encoders.served_models import ServedModel
+from ..encoders.served_vectors import ServedVectors
 from ..encoders.word_vectors import StaticVectors, glove_file
 from ..runs.settings import Study
 from ..support.errors import InputError
@@ -20,6 +22,8 @@ from .folders import Record
 def open_model(name: str, record: Record, machine: Study) -> Any:
     if name == "glove" or name.startswith("glove:"):
         return StaticVectors(glove_file(name))
+    if name.startswith("embed:"):
+        return ServedVectors(name.removeprefix("embed:"), machine.endpoint, machine.concurrency)
     from chasm.encoders.checkpoints import open_checkpoint
     from chasm.encoders.devices import choose_device
     from chasm.encoders.transformer import Options, Transformer
@@ -47,11 +51,11 @@ def revisions_of(model: Any) -> Iterator[str]:
         yield open_checkpoint(name, trust, counted=counted).revision
 
 
-def same_model(record: Record, machine: Study) -> Any:
+def same_model(record: Record, machine: Study, opener: Callable = open_model) -> Any:
     name = str(machine.models[0] if "models" in machine.model_fields_set else record.model)
-    fix = "If it has moved, give its new place with --model."
+    fix = "If it has moved or has a new name, give that with --model."
     try:
-        model = open_model(name, record, machine)
+        model = opener(name, record, machine)
     except InputError as error:
         raise InputError(f"This classifier needs the model {record.model}. {error} {fix}") from None
     revisions = chain([model.card["revision"]], revisions_of(model))
@@ -64,6 +68,8 @@ def same_model(record: Record, machine: Study) -> Any:
 def address_of(model: Any) -> str | None:
     if isinstance(model, StaticVectors):
         return "glove" if model.path.name == "glove.6B.zip" else f"glove:{model.path.resolve()}"
+    if isinstance(model, ServedModel):  # never its endpoint, which only the caller may name
+        return f"{model.kind}:{model.name}"
     if not hasattr(model, "checkpoint"):
         return None
     name, adapter = model.checkpoint.name, model.checkpoint.adapter

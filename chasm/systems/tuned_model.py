@@ -11,6 +11,7 @@ __all__ = ['Then', 'tunable', 'schedule_of', 'tuned_task', 'tuned_on_pairs', 'tu
 import gc
 import json
 import logging
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
@@ -48,6 +49,7 @@ from chasm.systems.protocol import (
     certain,
     pair_words,
     save_prediction,
+    spent,
     texts_of,
     trial_of,
 )
@@ -196,7 +198,7 @@ def tune_once(system: "TunedModel", unit: Unit, trial: Trial, folder: Path | Non
             learnt = texts_of(system.run, unit.task)[np.r_[trial.split.train, trial.split.dev]]
             remember_texts(draft, learnt, system.encoder)
             (draft / "tuning.json").write_text(json.dumps(outcome))
-    return replace(found, details=fitted.details)
+    return replace(found, details=fitted.details | found.details)
 
 # %% ../../nbs/stages/systems/657_tuned_model.ipynb #a0172493
 def each_tuning(units: Iterable[Unit], work: Callable[[Unit, str], None]) -> None:
@@ -308,7 +310,8 @@ class TunedModel(System):
         return fitted
 
     def test(self, fitted: FittedTuning, unit: Unit, trial: Trial) -> Prediction:
-        return Prediction(fitted.on_pieces([trial.inputs[i] for i in trial.split.test]))
+        start, pieces = time.perf_counter(), [trial.inputs[i] for i in trial.split.test]
+        return Prediction(fitted.on_pieces(pieces), spent(len(pieces), time.perf_counter() - start))
 
     def train(self, units: list[Unit], alter: Alter) -> None:
         tune_each(self.run, units, alter)

@@ -12,7 +12,7 @@ from chasm.runs.registry import SYSTEMS, system_class
 from chasm.runs.settings import make_study
 from chasm.systems.classifier import classifier_of
 from chasm.systems.protocol import train
-from fixtures.tiny import save_tiny
+from fixtures.tiny import save_judge, save_tiny
 from fixtures.toy import noisy_table
 
 TUNING = {"epochs": 2, "learning_rate": 1e-3}
@@ -24,6 +24,10 @@ KINDS = {
     "lora": {"model": "lora:{gpt2}", **TUNING},
     "prompt": {"model": "prompt:{gpt2}", "prompt": "{topic}: {text}"},
     "prompt with shots": {"model": "prompt:{gpt2}", "prompt": "{topic}: {text}", "shots": 1},
+    "chat": {"model": "chat:toy"},
+    "chat with shots": {"model": "chat:toy", "shots": 2},
+    "pretrained embed": {"model": "embed:toy"},
+    "nli": {"model": "nli:{nli}"},
     "estimator": {"model": make_pipeline(CountVectorizer(), MultinomialNB())},
 }
 
@@ -31,7 +35,8 @@ KINDS = {
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    return {name: save_tiny(name, folder / name) for name in ("bert", "gpt2")}
+    tiny = {name: save_tiny(name, folder / name) for name in ("bert", "gpt2")}
+    return tiny | {"nli": save_judge("roberta", folder / "nli")}
 
 
 def test_every_kind_that_a_user_can_fit_is_tried_here():
@@ -42,8 +47,9 @@ def test_every_kind_that_a_user_can_fit_is_tried_here():
 
 @pytest.mark.parametrize("setup", ["in", "cross"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_classifier_of_a_fold_predicts_what_was_ranked(kind, setup, models, tmp_path):
-    table, settings = noisy_table(), dict(KINDS[kind])
+def test_a_classifier_of_a_fold_predicts_what_was_ranked(kind, setup, models, fake, tmp_path):
+    served = {"endpoint": fake.url} if "chat" in kind or "embed" in kind else {}
+    table, settings = noisy_table(), KINDS[kind] | served
     if isinstance(settings["model"], str):
         settings["model"] = settings["model"].format(**models)
     study = {"corpus": table, "experiment": "systems", "seed": 0, "out": tmp_path / "results"}
@@ -54,7 +60,7 @@ def test_a_classifier_of_a_fold_predicts_what_was_ranked(kind, setup, models, tm
 
     kept = classifier_of(job.run, unit)
     if kind != "estimator":
-        kept = chasm.load_classifier(kept.save(tmp_path / "kept"))
+        kept = chasm.load_classifier(kept.save(tmp_path / "kept"), **served)
     found, columns = kept.predict(table.loc[ranked["instance"]]), ["p_con", "p_none", "p_pro"]
     assert ranked["p_pro"].nunique() > 1 and "trained_on" not in found
     assert np.allclose(found[columns], ranked[columns], atol=1e-4)
