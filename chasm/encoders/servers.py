@@ -108,6 +108,8 @@ def version_of(server: Server, name: str) -> dict[str, Any]:
     version: dict[str, Any] = {
         field: own[field] for field in ("meta", "root", "digest") if own and field in own
     }
+    if isinstance(version.get("meta"), dict):
+        version["meta"].pop("n_ctx", None)  # a larger context changes no reply that fitted
     if own and not version and server.endpoint.endswith("/v1"):
         tags = listing(server, server.endpoint.removesuffix("v1") + "api/tags", "models")
         return next(({"digest": t.get("digest")} for t in tags if t.get("name") in spellings), {})

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from chasm.data.specificity import binned, log_odds
+from chasm.data.specificity import binned, specificity
 from chasm.probes import online_code
 from chasm.probes.controls import control_labels
 from chasm.probes.converged import fit_converged
@@ -175,7 +175,7 @@ def test_only_learnable_labels_compress():
 @given(st.lists(st.tuples(st.sampled_from("abcdef"), st.sampled_from("xyz")), max_size=60))
 def test_log_odds_equal_a_plain_count_and_ties_go_to_the_lower_bin(pairs):
     pairs = [*pairs, *product("pq", "xyz")]
-    scores = binned(log_odds(*(pd.Series(column) for column in zip(*pairs, strict=True))))
+    scores = binned(specificity(*(pd.Series(column) for column in zip(*pairs, strict=True))))
     for word, row in scores.iterrows():
         ratios = []
         for topic in {t for w, t in pairs if w == word}:

@@ -169,9 +169,9 @@ def test_fit_leaves_out_a_corpuss_own_test_set():
     table.loc[table["set"] == "Test", "text"] += " secret"
     rank(table, "svm")
     kept = chasm.fit(table, model="svm")
-    assert "secret" not in kept.labeller.words and "200 texts" in kept.card
+    assert "secret" not in kept.fitted.words and "200 texts" in kept.card
     assert "macro F1" in kept.card
-    assert "secret" in chasm.fit(table, model="svm", with_test_set=True).labeller.words
+    assert "secret" in chasm.fit(table, model="svm", with_test_set=True).fitted.words
 
 
 @pytest.mark.parametrize("named", [False, True])

@@ -175,7 +175,7 @@ def test_a_sentence_model_gives_its_own_vector_at_the_last_layer(kind):
 def test_a_sentence_models_pooling_is_kept_with_a_classifier_and_not_used_under_released():
     theirs, table = save_sentence_model("bert", "cls", dense=True), toy_table(10)
     kept = chasm.fit(table, model="model", out="kept")
-    probe = kept.labeller.fitted.probe
+    probe = kept.fitted.head.probe
     expected = torch.tensor(theirs.encode(TEXTS) @ probe.weights.T + probe.bias).softmax(1)
     found = chasm.load_classifier("kept").predict(TEXTS)
     np.testing.assert_allclose(found[["p_con", "p_pro"]], expected, atol=1e-3)

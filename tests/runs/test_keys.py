@@ -67,9 +67,11 @@ HARMLESS = {
     "slurm": {"cpus": 2},
     **dict.fromkeys(["max_gigabytes", "max_rows", "max_characters", "max_topics"], 5000),
     "max_depth": 9,
+    "encoding": "utf-8",
+    "concurrency": 2,
 }
 MORE = {"seed": [0, 1], "layer": "all", "task": ["dep", "pos", "stance"]}
-OF_PROMPTS = {"prompt", "label_words", "shots"}  # test_systems tries these
+OF_PROMPTS = {"prompt", "label_words", "shots", "hypothesis", "endpoint"}  # tried in systems/
 LATER = {  # setting -> a value, for those that later releases added
     "topic_pattern": "^...",
     "drop_labels": ["none"],

@@ -13,9 +13,9 @@ from chasm.data.catalogue import load_corpus
 from chasm.outputs import held_out, mistakes
 from chasm.reports.writing import contents, groups
 from chasm.results.conditions import open_results
-from chasm.systems import svm as svm_system
 from chasm.systems import tuning
 from chasm.systems.protocol import certain
+from chasm.systems.svm import Svm
 from chasm.systems.tuned_model import FittedTuning, TunedModel
 from fixtures.tiny import save_tiny
 from fixtures.toy import NOUNS, hashed_words, noisy_table
@@ -77,13 +77,11 @@ def test_the_svm_equals_a_plain_pipeline_on_tweeteval(shared, tmp_path, monkeypa
 
 
 def test_no_word_of_a_held_out_topic_is_in_the_vocabulary(tmp_path, monkeypatch):
-    fitted, fit = [], svm_system.fit_svm
-    monkeypatch.setattr(
-        svm_system, "fit_svm", lambda *given: fitted.append(fit(*given)) or fitted[-1]
-    )
+    fitted, fit = [], Svm.fit
+    monkeypatch.setattr(Svm, "fit", lambda *given: fitted.append(fit(*given)) or fitted[-1])
     svm(tmp_path, noisy_table())
     for topic, model in zip(sorted(NOUNS), fitted[5:10], strict=True):
-        known = {t for t, nouns in NOUNS.items() if set(nouns.split()) & set(model[0].vocabulary_)}
+        known = {t for t, nouns in NOUNS.items() if set(nouns.split()) & set(model.words)}
         assert known == NOUNS.keys() - {topic}
 
 

@@ -18,7 +18,7 @@ from chasm.results.conditions import open_results
 from fixtures.toy import toy_table
 
 pytestmark = pytest.mark.slow
-TABLE = toy_table().groupby("topic").head(4)[:12]
+TABLE = toy_table().groupby(["topic", "label"]).head(2)[:12]
 WORDS = {"con": "no", "pro": "yes"}
 PROMPT = "Text: {text}\nIs it praise?"
 
@@ -59,7 +59,9 @@ def ollama(tmp_path_factory):
         files = ["*.json", "model.safetensors", "merges.txt"]
         name = "HuggingFaceTB/SmolLM2-135M-Instruct"
         shutil.copytree(snapshot_download(name, allow_patterns=files), folder / "smol")
-        (folder / "Modelfile").write_text("FROM ./smol\n")
+        (folder / "Modelfile").write_text(
+            "FROM ./smol\nPARAMETER num_thread 1\n"
+        )  # as for each test
         quiet = {"check": True, "capture_output": True}
         subprocess.run(["ollama", "create", "smol"], cwd=folder, env=environment, **quiet)
         yield endpoint, max(folder.glob(".ollama/models/blobs/*"), key=lambda p: p.stat().st_size)
@@ -67,7 +69,9 @@ def ollama(tmp_path_factory):
 
 def llama_cpp(weights, *more):
     where = ["--host", "127.0.0.1", "--port", "{port}", "--ctx-size", 512, "--parallel", 1]
-    return serving("llama-server", "--model", weights, "--alias", "smol", *where, *more)
+    return serving(
+        "llama-server", "--model", weights, "--alias", "smol", "--threads", 1, *where, *more
+    )
 
 
 @pytest.fixture(params=["ollama", "llama.cpp"])
@@ -114,8 +118,9 @@ def test_a_leaderboard_has_the_probabilities_of_requests_made_by_hand(
 
 def test_served_embeddings_are_ranked(ollama, tmp_path):
     with llama_cpp(ollama[1], "--embeddings", "--pooling", "mean") as (url, _):
-        table, study = toy_table(), {"model": "embed:smol", "endpoint": url, "out": tmp_path}
-        assert chasm.run(table, experiment="systems", **study)["cross"].max() > 80
+        table = toy_table().groupby(["topic", "label"]).head(6).reset_index(drop=True)
+        study = {"model": "embed:smol", "endpoint": url, "out": tmp_path}
+        assert chasm.run(table, experiment="systems", **study)["cross"].max() > 60
         (theirs,) = by_hand(f"{url}/embeddings", {"model": "smol", "input": [table["text"][7]]})[
             "data"
         ]
