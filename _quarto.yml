@@ -47,6 +47,7 @@ website:
           - guides/explain.ipynb
           - guides/systems.ipynb
           - guides/closing.ipynb
+          - guides/shares.ipynb
           - guides/own_file.ipynb
           - guides/own_task.ipynb
           - guides/own_split.ipynb
@@ -81,6 +82,8 @@ website:
             contents: stages/studies/*.ipynb
           - section: Reports
             contents: stages/reports/*.ipynb
+          - section: Shares
+            contents: stages/shares/*.ipynb
           - section: Commands
             contents: stages/commands/*.ipynb
           - section: Experiment notebooks

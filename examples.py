@@ -21,6 +21,7 @@ from chasm.data.sotu import sotu_table
 from chasm.probes.linear import Problem
 from chasm.results.conditions import Results, open_results
 from chasm.runs.settings import MINILM, TASKS, make_study
+from chasm.shares.sheets import draw_sample
 from chasm.support.disk import digest, locked
 
 
@@ -74,6 +75,22 @@ def example_results(experiment: str, **settings: Any) -> Results:
                 job.experiment.carry_out(job.run)
             done.write_text(json.dumps([key for job in jobs for key in job.keys]))
     return open_results(_folder(), json.loads(done.read_text()))
+
+
+def example_posts() -> pd.DataFrame:
+    "Model-written posts with their `truth`, and a made-up classifier that leans towards pro."
+    rng, topics = np.random.default_rng(0), np.repeat(["bees", "trams"], [400, 600])
+    against = rng.random(1000) < np.where(topics == "bees", 0.6, 0.3)
+    p_con = 1 / (1 + np.exp(3 - 3 * against - rng.normal(size=1000)))
+    texts = [f"Post {number} about {topic}." for number, topic in enumerate(topics)]
+    table = pd.DataFrame({"text": texts, "topic": topics, "truth": np.where(against, "con", "pro")})
+    return table.assign(predicted=np.where(p_con > 0.5, "con", "pro"), p_con=p_con, p_pro=1 - p_con)
+
+
+def example_sheet(posts: pd.DataFrame, size: int = 50, seed: int = 0) -> pd.DataFrame:
+    "A sample of them, filled in with the truth."
+    sheet = draw_sample(posts, size, seed)
+    return sheet.assign(label=posts["truth"].to_numpy()[sheet["row"]])
 
 
 def clouds(n: int = 3000, width: int = 32, n_classes: int = 5, seed: int = 0) -> Problem:

@@ -15,7 +15,9 @@ __all__ = [
     "Probe",
     "RunError",
     "compare",
+    "draw_sample",
     "encode",
+    "estimate_shares",
     "fit",
     "gaps",
     "leaderboard",
@@ -43,6 +45,8 @@ if TYPE_CHECKING:
     from .reports.writing import report
     from .results.frames import compare, gaps, load_predictions, load_results
     from .results.rankings import leaderboard
+    from .shares.estimating import estimate_shares
+    from .shares.sheets import draw_sample
     from .support.errors import InputError, RunError
 
 # Imported on first use, so that `chasm --help` does not wait for pandas or PyTorch.
@@ -56,6 +60,8 @@ _HOMES = {
     "InputError": "support.errors",
     "RunError": "support.errors",
     "compare": "results.frames",
+    "draw_sample": "shares.sheets",
+    "estimate_shares": "shares.estimating",
     "fit": "commands.fitting",
     "gaps": "results.frames",
     "leaderboard": "results.rankings",

@@ -10,9 +10,14 @@ from pathlib import Path
 
 import pandas as pd
 
+import chasm
 from chasm.outputs import curves, gains, leaderboard
+from chasm.outputs.names import model_name
 from chasm.reports.writing import contents
 from chasm.results.conditions import Results, open_results
+from chasm.results.rankings import ranking
+from chasm.shares.trials import trial_table, useless
+from chasm.studies.systems import LINE_UP
 
 SCORES = Path(__file__).parents[1] / "nbs/results/scores"
 OUTPUTS = {output.name: output.make for page in contents().values() for output in page.outputs}
@@ -53,6 +58,24 @@ def what_works(results: Results) -> Tables:
         yield name, pd.concat(parts, names=["corpus"])
 
 
+def share_trials(folder: str, corpus: str) -> pd.DataFrame:
+    "For the default line-up, the best first, and then for classifiers that are no use."
+    where = {"corpus": corpus, "experiment": "systems", "setup": "cross", "seed": 0}
+    found = chasm.load_predictions(folder, model=list(LINE_UP), **where).sort_values("row")
+    if corpus == "perspectrum":  # a claim has about a dozen texts, so we pool each fold's
+        found["topic"] = found["fold"]
+    board = ranking(open_results(folder).where(corpus=corpus))
+    ranked = [model for model in board["model"] if model in LINE_UP]
+    systems = {model_name(model): found[found["model"] == model] for model in ranked}
+    systems |= useless(found[found["model"] == ranked[0]])
+    return pd.concat({name: trial_table(own) for name, own in systems.items()}, names=["model"])
+
+
+def keep_shares(folder: str) -> None:
+    parts = {corpus: share_trials(folder, corpus) for corpus in STANCE_CORPORA}
+    pd.concat(parts, names=["corpus"]).to_csv(SCORES / "shares.csv", float_format="%.3f")
+
+
 def converged(results: Results) -> Tables:
     for corpus, names in CONVERGED.items():
         own = results.where(corpus=corpus, recipe="converged")
@@ -87,6 +110,7 @@ def main(folder: str) -> None:
         for name, table in tables(results):
             table = table.rename(index=numbers).replace(numbers)
             table.to_csv(SCORES / f"{name}.csv", float_format="%.3f")
+    keep_shares(folder)
 
 
 if __name__ == "__main__":

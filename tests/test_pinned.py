@@ -62,7 +62,7 @@ def test_the_loaders_give_the_same(pinned, name):
 
 def test_the_report_has_the_same_tables(pinned, monkeypatch):
     monkeypatch.setattr(pages, "find_quarto", lambda: None)
-    monkeypatch.setattr(writing, "_save_figure", lambda figure, path: None)
+    monkeypatch.setattr(writing, "save_figure", lambda figure, path: None)
     chasm.report("results", sentences=True)
     tables = sorted(pinned.glob("expected/tables/*.csv"))
     assert len(tables) > 40

@@ -45,6 +45,8 @@ SIGNATURES = {
     "with_test_set=False, **settings)",
     "load_classifier": "(folder, **settings)",
     "make_folds": "(corpus=None, **settings)",
+    "draw_sample": "(table, size=50, seed=0, *, labels=None, **settings)",
+    "estimate_shares": "(predictions, labels, *, margin=5, classes=(), **settings)",
 }
 CORPUS = """text_column topic_column label_column group_column time_column test_from train_topics
     dev_topics test_topics folds tasks pipeline max_gigabytes max_rows max_characters max_topics
@@ -52,6 +54,8 @@ CORPUS = """text_column topic_column label_column group_column time_column test_
 SETTINGS = f"""{CORPUS} corpus models experiments seeds layers recipe out corpus_name max_instances
     pooling stance_input erase epochs batch_size learning_rate max_pieces two_labels save_weights
     precision device max_memory trust_remote_code slurm prompt label_words shots"""
+READING = """encoding text_column topic_column pair_column topic_pattern max_gigabytes max_rows
+    max_characters max_depth"""
 COMMANDS = {
     "run": f"{SETTINGS} source config dry_run jobs",
     "inspect": f"{CORPUS} corpus json",
@@ -64,6 +68,8 @@ COMMANDS = {
         max_characters max_topics max_depth""",
     "predict": """folder source out models text_column topic_column pair_column topic_pattern
         max_gigabytes max_rows max_characters max_depth device max_memory trust_remote_code""",
+    "sample": f"source size seed out {READING}",
+    "estimate": f"source labels margin classes out {READING}",
     "status": "folder",
     "report": "folder sentences",
     "cache": "prune older_than",
@@ -83,6 +89,8 @@ FLAGS = {  # as they are typed
     "folds": f"{LABEL_FLAGS} {SPLIT_FLAGS} texts",
     "fit": f"{LABEL_FLAGS} {TRAINING_FLAGS} no-refit remedy results with-test-set",
     "predict": f"{COLUMN_FLAGS} {LIMIT_FLAGS} {MODEL_FLAGS}",
+    "sample": f"{COLUMN_FLAGS} {LIMIT_FLAGS} encoding size seed out",
+    "estimate": f"{COLUMN_FLAGS} {LIMIT_FLAGS} encoding labels margin class out",
     "status": "",
     "report": "sentences",
     "cache": "older-than prune",
@@ -113,6 +121,9 @@ COLUMNS = {  # of what each function returns, and of what run returns for each n
     "probing": """model task layer in cross gap low high fixed_low fixed_high chance topics_lower
         topics undertrained""",
     "predict": "text topic predicted p_con p_none p_pro",
+    "draw_sample": "row id topic text label draw",
+    "estimate_shares": """topic label share low high counted accuracy accuracy_low accuracy_high
+        texts labelled skipped more_labels""",
 }
 
 
@@ -149,7 +160,8 @@ def test_the_settings_flags_and_notebook_parameters():
     }
     positional = {"run": 0, "cache": 0, "predict": 2}
     for command, names in COMMANDS.items():
-        flags = make_parser().parse_args([command, *["x"] * positional.get(command, 1)])
+        needed = ["--labels", "x"] if command == "estimate" else []
+        flags = make_parser().parse_args([command, *["x"] * positional.get(command, 1), *needed])
         assert set(vars(flags)) == {"command", *names.split()}
     for name in CHOICES["experiments"]:
         cells = nbformat.read(str(files("chasm.experiments") / f"{name}.ipynb"), 4).cells
@@ -179,7 +191,7 @@ def assert_opens_whole(out, monkeypatch):
     read, real = set(), Store._open
     monkeypatch.setattr(Store, "_open", lambda s, *at: read.add(s.path(*at[:2])) or real(s, *at))
     monkeypatch.setattr(pages, "find_quarto", lambda: None)
-    monkeypatch.setattr(writing, "_save_figure", lambda figure, path: None)
+    monkeypatch.setattr(writing, "save_figure", lambda figure, path: None)
     chasm.report(out, sentences=True)
     assert read == set(out.glob("store/*/*"))
 
@@ -275,3 +287,13 @@ def test_each_kind_of_saved_classifier_predicts_what_it_did(ranked, kind):
     if kind == "svm":  # which gave 0 and 1 for probabilities that it did not have
         then[list(then.filter(like="p_"))] = float("nan")
     pd.testing.assert_frame_equal(now, then, check_dtype=False, atol=1e-4)
+
+
+def test_a_sheet_that_was_drawn_by_an_earlier_release_is_still_read():
+    posts = pd.DataFrame({"id": range(100, 120), "text": [f"Hive {n}" for n in range(20)]})
+    posts = posts.assign(topic="bees", predicted=["pro", "con"] * 10)
+    stamps = ["1 of 20 seed 0 #7be6e6", "2 of 20 seed 0 #a94645", "3 of 20 seed 0 #2f5013"]
+    then = pd.DataFrame({"row": [18, 15, 8], "draw": stamps})
+    assert_columns(now := chasm.draw_sample(posts, size=3), "draw_sample")
+    assert now[list(then)].to_dict("list") == then.to_dict("list")
+    assert_columns(chasm.estimate_shares(posts, then.assign(label="pro")), "estimate_shares")

@@ -125,6 +125,32 @@ def _add_predict(predict: argparse.ArgumentParser) -> None:
     predict.add_argument("--model", dest="models", metavar="MODEL", help=about)
     add_settings(predict, [*READING_NEW, *(name for name in LOADING if name != "models")])
 
+# %% ../../nbs/stages/commands/908_cli.ipynb #a450a19c
+def _add_sample(sample: argparse.ArgumentParser) -> None:
+    about = "a file or a folder of texts, such as the output of chasm predict"
+    sample.add_argument("source", type=Path, metavar="FILE", help=about)
+    about = "how many texts of each topic; a larger size extends the sheet (default: 50)"
+    sample.add_argument("--size", type=int, default=50, metavar="N", help=about)
+    about = "the seed of the draw (default: the sheet's own, or else 0)"
+    sample.add_argument("--seed", type=int, metavar="N", help=about)
+    about = "a .xlsx, .csv, .tsv, .jsonl or .parquet file (default: to-label.xlsx)"
+    sample.add_argument("--out", type=Path, default="to-label.xlsx", metavar="SHEET", help=about)
+    add_settings(sample, READING_NEW)
+
+
+def _add_estimate(estimate: argparse.ArgumentParser) -> None:
+    about = "the texts that were sampled, with a column predicted"
+    estimate.add_argument("source", type=Path, metavar="PREDICTIONS", help=about)
+    about = "the sheet from chasm sample, filled in"
+    estimate.add_argument("--labels", type=Path, required=True, metavar="SHEET", help=about)
+    about = "say how many more labels would give shares to ± this many points (default: 5)"
+    estimate.add_argument("--margin", type=float, default=5, metavar="POINTS", help=about)
+    about = "a class that you typed and the classifier lacks; may be repeated"
+    estimate.add_argument("--class", dest="classes", action="append", metavar="LABEL", help=about)
+    about = "a folder for the sentences, a table in CSV and LaTeX, and a figure"
+    estimate.add_argument("--out", type=Path, metavar="DIR", help=about)
+    add_settings(estimate, READING_NEW)
+
 # %% ../../nbs/stages/commands/908_cli.ipynb #8756db0b
 def make_parser() -> argparse.ArgumentParser:
     about = "How much does a language model lose on topics it has not seen?"
@@ -143,6 +169,10 @@ def make_parser() -> argparse.ArgumentParser:
     _add_folds(command("folds", "print the folds as CSV, for a training script of your own"))
     _add_fit(command("fit", "train one system on every labelled text, and save it"))
     _add_predict(command("predict", "label a file with a saved classifier"))
+    _add_sample(command("sample", "draw random texts of each topic, for you to label"))
+    _add_estimate(
+        command("estimate", "give each topic's class shares and accuracy, with intervals")
+    )
     status = command("status", "show what is finished, failed and missing")
     status.add_argument("folder", metavar="DIR")
     report = command("report", "write a site, tables, figures and methods")
@@ -219,7 +249,7 @@ def _inspect(**settings: Any) -> int:
         log.warning(warning)
     return 0
 
-# %% ../../nbs/stages/commands/908_cli.ipynb #9e335e89
+# %% ../../nbs/stages/commands/908_cli.ipynb #dc951e83
 def _folds(texts: bool, **settings: Any) -> int:
     from chasm.commands.exports import fold_table
 
@@ -241,11 +271,41 @@ def _fit(source: str | None, corpus: str | None, **settings: Any) -> int:
 
 def _predict(folder: Path, source: Path, out: Path | None, **settings: Any) -> int:
     from chasm.commands.labelling import predict_file
+    from chasm.commands.sampling import command_line, reading_flags
 
-    predict_file(folder.expanduser(), source.expanduser(), out and out.expanduser(), settings)
+    folder, source, out = folder.expanduser(), source.expanduser(), out and out.expanduser()
+    predict_file(folder, source, out, settings)
+    flags = reading_flags(folder, source, settings)
+    if out:
+        flags["encoding"] = None  # we write UTF-8, whatever we read
+    sample = command_line("sample", out or source, size=50, out="to-label.xlsx", **flags)
+    sys.stdout.flush()
+    print(
+        "Counts of these labels are not shares: on a new topic they can be far off.\n"
+        "For shares and accuracy with intervals, label a random sample.\n\n"
+        f"Next: {sample}",
+        file=sys.stderr,
+    )
     return 0
 
 
+def _sample(source: Path, out: Path, size: int, seed: int | None, **flags: Any) -> int:
+    from chasm.commands.sampling import sample_file
+
+    sample_file(source.expanduser(), out.expanduser(), size, seed, flags)
+    return 0
+
+
+def _estimate(
+    source: Path, labels: Path, out: Path | None, classes: list[str] | None, **flags: Any
+) -> int:
+    from chasm.commands.shares import estimate_file
+
+    paths = source.expanduser(), labels.expanduser(), out and out.expanduser()
+    estimate_file(*paths, classes=classes or [], **flags)
+    return 0
+
+# %% ../../nbs/stages/commands/908_cli.ipynb #9dafa67e
 def _status(folder: str) -> int:
     from chasm.commands.cluster import queued_units
     from chasm.runs.store import open_store, status_table
@@ -293,7 +353,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.handlers[0].setFormatter(_Warnings())
     commands: dict[str, Callable[..., int]] = {"run": _run, "inspect": _inspect, "status": _status}
     commands |= {"report": _report, "cache": _cache, "folds": _folds}
-    commands |= {"fit": _fit, "predict": _predict}
+    commands |= {"fit": _fit, "predict": _predict, "sample": _sample, "estimate": _estimate}
     try:
         flags = vars(make_parser().parse_args(arguments))
         with stopping_on_sigterm():

@@ -146,7 +146,7 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def out(finished, tmp_path, monkeypatch):
     monkeypatch.setattr(pages, "find_quarto", lambda: None)
-    monkeypatch.setattr(writing, "_save_figure", lambda figure, path: None)
+    monkeypatch.setattr(writing, "save_figure", lambda figure, path: None)
     return shutil.copytree(finished, tmp_path / "out")
 
 

@@ -173,7 +173,7 @@ def test_the_methods_follow_the_stored_settings_and_cite_what_they_name(reported
 
 def test_sentences_only_when_asked_for_and_the_users_files_stay(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(pages, "find_quarto", lambda: None)
-    monkeypatch.setattr(writing, "_save_figure", lambda figure, path: None)
+    monkeypatch.setattr(writing, "save_figure", lambda figure, path: None)
     chasm.run(noisy_table(), model="svm", experiment="holdout", out=tmp_path)
     (tmp_path / "tables").mkdir()
     (tmp_path / "tables/errors.csv").write_text("mine")
@@ -192,7 +192,7 @@ def test_sentences_only_when_asked_for_and_the_users_files_stay(tmp_path, monkey
 
 @pytest.mark.parametrize("share", [0.03, 0.15, 0.6, 1])
 def test_a_partial_run_says_what_is_missing(folder, tmp_path, monkeypatch, share):
-    monkeypatch.setattr(writing, "_save_figure", lambda figure, path: None)
+    monkeypatch.setattr(writing, "save_figure", lambda figure, path: None)
     out, every = shutil.copytree(folder, tmp_path / "out"), sorted(units(folder))
     for path in random.Random(0).sample(every, int(share * len(every))):
         (out / path.relative_to(folder)).unlink()
