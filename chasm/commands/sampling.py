@@ -136,7 +136,7 @@ def sample_file(source: Path, out: Path, size: int, seed: int | None, flags: dic
     if (old is None or len(table) > len(old.table)) and (copy := _write(table, out)):
         said += f" The file as it was is now {copy}."
     if population.column("predicted") is None:
-        source = Path("PREDICTIONS")
+        source, flags = Path("PREDICTIONS"), flags | {"encoding": None}
         instructions += f" Below, {source} is the file that chasm predict makes of these texts."
     print(f"{wrapped(said)}\n{wrapped(instructions)}\n")
     print(f"Next: {command_line('estimate', source, labels=out, **flags)}")

@@ -54,7 +54,8 @@ def advice(shares: pd.DataFrame, margin: float) -> tuple[str, int]:
         return f"Every share's margin is within ±{margin:g} points.", 0
     each = (f'{row.more_labels:,} on "{clipped([row.topic])[0]}"' for row in topics.itertuples())
     total = counted(topics["more_labels"].sum(), "more label")
-    said = f"A margin of ±{margin:g} points would take about {total}: {listed(each, MOST_TOPICS)}."
+    said = f"A margin of ±{margin:g} points would take about {total}"
+    said += f": {listed(each, MOST_TOPICS)}." if shares["topic"].nunique() > 1 else "."
     if topics["skipped"].any():
         said += " That includes the skipped texts, so label those first."
     return said, int((topics["labelled"] + topics["more_labels"]).max())
@@ -113,9 +114,12 @@ def estimate_file(
     if len(first) < len(topics):
         said.append(f"These are {len(first)} of {len(topics):,} topics. --out writes them all.")
     more, size = advice(shares, margin)
-    said += [more, f"For a paper, {out} now has {listed(FILES)}."] if out else [more]
+    files = (
+        f"the folder {out} now has {listed(FILES)}"
+        if out
+        else "add --out DIR to get a table and a figure"
+    )
+    said += [more, f"For a paper, {files}."]
     print("\n\n".join([terminal_table(shown), *map(wrapped, said)]))
     if size:
         print(f"\nNext: {command_line('sample', source, size=size, out=labels, **flags)}")
-    elif not out:
-        print("\nNext: add --out shares, for a table and a figure.")

@@ -24,13 +24,12 @@ def as_table(y, f):
     return table.assign(topic="bees", p_no=1 - f, p_yes=f)
 
 
-@pytest.mark.parametrize(("share", "least"), [(0.03, 92), (0.2, 93), (0.5, 93)])
+@pytest.mark.parametrize(("shares", "least"), [([0.03], 92), ([0.1, 0.2, 0.35, 0.5], 93)])
 @pytest.mark.parametrize("total", [200, 2000])
-def test_intervals_hold_however_bad_the_classifier_is(share, least, total):
-    table = as_table(*population(share, total))
-    assert trial_table(table, [50], draws=1000)["coverage"][50] >= least
-    for name, own in useless(table).items():
-        found = trial_table(own, [50], draws=1000).loc[50]
+def test_intervals_hold_on_average_however_bad_the_classifier_is(shares, least, total):
+    table = pd.concat(as_table(*population(share, total)).assign(topic=share) for share in shares)
+    for name, own in {"good": table, **useless(table)}.items():
+        found = trial_table(own, [50]).loc[50]
         assert found["coverage"] >= least, name
         assert found["margin"] <= 1.05 * found["margin_alone"], name
 
