@@ -50,7 +50,7 @@ SIGNATURES = {
 }
 CORPUS = """text_column topic_column label_column group_column time_column test_from train_topics
     dev_topics test_topics folds tasks pipeline max_gigabytes max_rows max_characters max_topics
-    max_depth tag_column topic_pattern drop_labels pair_column"""
+    max_depth tag_column topic_pattern drop_labels pair_column encoding"""
 SETTINGS = f"""{CORPUS} corpus models experiments seeds layers recipe out corpus_name max_instances
     pooling stance_input erase epochs batch_size learning_rate max_pieces two_labels save_weights
     precision device max_memory trust_remote_code slurm prompt label_words shots"""
@@ -65,16 +65,15 @@ COMMANDS = {
         text_column topic_column label_column group_column tag_column topic_pattern drop_labels
         pair_column stance_input epochs batch_size learning_rate max_pieces precision prompt
         label_words shots device max_memory trust_remote_code max_gigabytes max_rows
-        max_characters max_topics max_depth""",
-    "predict": """folder source out models text_column topic_column pair_column topic_pattern
-        max_gigabytes max_rows max_characters max_depth device max_memory trust_remote_code""",
+        max_characters max_topics max_depth encoding""",
+    "predict": f"folder source out models {READING} device max_memory trust_remote_code",
     "sample": f"source size seed out {READING}",
     "estimate": f"source labels margin classes out {READING}",
     "status": "folder",
     "report": "folder sentences",
     "cache": "prune older_than",
 }
-COLUMN_FLAGS = "text-column topic-column pair-column topic-pattern"
+COLUMN_FLAGS = "text-column topic-column pair-column topic-pattern encoding"
 LIMIT_FLAGS = "max-characters max-depth max-gigabytes max-rows"
 LABEL_FLAGS = f"""{COLUMN_FLAGS} {LIMIT_FLAGS} label-column group-column drop-label dev-topic task
     max-topics"""
@@ -89,8 +88,8 @@ FLAGS = {  # as they are typed
     "folds": f"{LABEL_FLAGS} {SPLIT_FLAGS} texts",
     "fit": f"{LABEL_FLAGS} {TRAINING_FLAGS} no-refit remedy results with-test-set",
     "predict": f"{COLUMN_FLAGS} {LIMIT_FLAGS} {MODEL_FLAGS}",
-    "sample": f"{COLUMN_FLAGS} {LIMIT_FLAGS} encoding size seed out",
-    "estimate": f"{COLUMN_FLAGS} {LIMIT_FLAGS} encoding labels margin class out",
+    "sample": f"{COLUMN_FLAGS} {LIMIT_FLAGS} size seed out",
+    "estimate": f"{COLUMN_FLAGS} {LIMIT_FLAGS} labels margin class out",
     "status": "",
     "report": "sentences",
     "cache": "older-than prune",
