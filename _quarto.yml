@@ -46,6 +46,7 @@ website:
           - guides/tutorial.ipynb
           - guides/explain.ipynb
           - guides/systems.ipynb
+          - guides/served.ipynb
           - guides/closing.ipynb
           - guides/shares.ipynb
           - guides/own_file.ipynb

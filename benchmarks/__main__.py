@@ -38,6 +38,7 @@ def main(asked: list[str]) -> None:
         rows,
         runtimes,
         scale,
+        served,
         tunings,
     )
 
@@ -45,6 +46,7 @@ def main(asked: list[str]) -> None:
     frozen += [first_run.first, architectures.architectures]
     systems = [tunings.tuning, tunings.lora, learning.learning, prompting.prompting]
     systems += [closing.ranking, closing.closing, closing.labelling]
+    systems += [served.serving, served.entailment]
     limits = [runtimes.onnx, busy.busy, scale.topics, scale.large, scale.plan]
     groups = {each.__name__: each for each in [*frozen, *systems, *limits]}
     if set(asked) - set(groups):

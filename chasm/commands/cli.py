@@ -96,7 +96,7 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     corpus = fit.add_mutually_exclusive_group(required=True)
     corpus.add_argument("source", nargs="?", metavar="NAME|PATH", help="the corpus")
     corpus.add_argument("--corpus", help="the same, as a flag")
-    about = "MODEL, pair:MODEL, tune:MODEL, lora:MODEL, prompt:MODEL or svm (default: MiniLM)"
+    about = "svm or a model, perhaps with a prefix such as tune: or chat: (default: MiniLM)"
     fit.add_argument("--model", dest="models", action="append", metavar="MODEL", help=about)
     fit.add_argument("--remedy", help="for a probe: centre, coral, prior, balance or erase")
     about = "the classifier's folder (default: classifier)"

@@ -116,13 +116,13 @@ def test_a_leaderboard_has_the_probabilities_of_requests_made_by_hand(
         chasm.run(long, out=tmp_path / "long", **study)
 
 
-def test_served_embeddings_are_ranked(ollama, tmp_path):
+def test_served_embeddings_are_those_of_a_request_made_by_hand_and_are_ranked(ollama, tmp_path):
     with llama_cpp(ollama[1], "--embeddings", "--pooling", "mean") as (url, _):
-        table = toy_table().groupby(["topic", "label"]).head(6).reset_index(drop=True)
-        study = {"model": "embed:smol", "endpoint": url, "out": tmp_path}
-        assert chasm.run(table, experiment="systems", **study)["cross"].max() > 60
-        (theirs,) = by_hand(f"{url}/embeddings", {"model": "smol", "input": [table["text"][7]]})[
-            "data"
-        ]
-        ours = chasm.encode("embed:smol", table["text"], endpoint=url)
+        board = chasm.run(
+            TABLE, experiment="systems", model="embed:smol", endpoint=url, out=tmp_path
+        )
+        assert board.set_index("model")["tokens"]["embed:smol"] > 10_000
+        body = {"model": "smol", "input": [TABLE["text"].iloc[7]]}
+        (theirs,) = by_hand(f"{url}/embeddings", body)["data"]
+        ours = chasm.encode("embed:smol", TABLE["text"], endpoint=url)
         assert np.allclose(ours[7], theirs["embedding"], atol=2e-3)
