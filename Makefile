@@ -78,6 +78,9 @@ results: .venv/.package
 reproduce: .venv/.package
 	"$(BIN)/chasm" run --config studies/ukp.yml --out results/ukp
 	"$(BIN)/python" scripts/keep_ukp_scores.py results/ukp
+	"$(BIN)/python" scripts/sample_ukp.py results/ukp-quarter/corpus
+	"$(BIN)/chasm" run --config studies/ukp-quarter.yml --out results/ukp-quarter
+	"$(BIN)/python" scripts/keep_ukp_scores.py results/ukp-quarter quarter
 
 lab: .venv/.tools
 	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable '.[lab]'

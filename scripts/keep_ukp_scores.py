@@ -1,5 +1,7 @@
 """Copies the tables of the reproduction page out of a results folder of `studies/ukp.yml`.
 
+With `quarter` after the folder, it is one of `studies/ukp-quarter.yml`.
+
 They hold scores, counts and single words, and no sentence of the corpus.
 """
 
@@ -68,8 +70,7 @@ def run_table(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows).set_index(["model", "task", "setup", "fold", "seed"]).sort_index()
 
 
-def main(folder: str) -> None:
-    results = open_results(folder).where(corpus="ukp")
+def whole_tables(results: Results) -> dict[str, pd.DataFrame]:
     tables = {}
     for recipe, names in TABLES.items():
         if own := results.where(recipe=recipe):
@@ -78,10 +79,24 @@ def main(folder: str) -> None:
         tables |= {"seen-pairs": seen_pair_table(released), "runs": run_table(released)}
     if results.where(experiment="amnesic"):
         tables["words"] = word_table(results)
-    for name, table in tables.items():
+    return tables
+
+
+def quarter_tables(results: Results) -> dict[str, pd.DataFrame]:
+    tables = {}
+    for recipe in TABLES:
+        own = results.where(recipe=recipe)
+        tables[f"quarter-gaps-{recipe}"] = OUTPUTS["gaps"](own.where(settings="default").deepest())
+        tables[f"quarter-findings-{recipe}"] = OUTPUTS["findings"](own)
+    return tables
+
+
+def main(folder: str, part: str = "whole") -> None:
+    make = {"whole": whole_tables, "quarter": quarter_tables}[part]
+    for name, table in make(open_results(folder).where(corpus="ukp")).items():
         if table is not None and not table.empty:  # a study that was stopped lacks some
             table.to_csv(SCORES / f"ukp-{name}.csv", float_format="%.3f")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -53,7 +53,8 @@ CORPUS = """text_column topic_column label_column group_column time_column test_
     max_depth tag_column topic_pattern drop_labels pair_column encoding"""
 SETTINGS = f"""{CORPUS} corpus models experiments seeds layers recipe out corpus_name max_instances
     pooling stance_input erase epochs batch_size learning_rate max_pieces two_labels save_weights
-    precision device max_memory trust_remote_code slurm prompt label_words shots"""
+    precision device max_memory trust_remote_code slurm prompt label_words shots hypothesis
+    endpoint concurrency"""
 READING = """encoding text_column topic_column pair_column topic_pattern max_gigabytes max_rows
     max_characters max_depth"""
 COMMANDS = {
@@ -65,8 +66,9 @@ COMMANDS = {
         text_column topic_column label_column group_column tag_column topic_pattern drop_labels
         pair_column stance_input epochs batch_size learning_rate max_pieces precision prompt
         label_words shots device max_memory trust_remote_code max_gigabytes max_rows
-        max_characters max_topics max_depth encoding""",
-    "predict": f"folder source out models {READING} device max_memory trust_remote_code",
+        max_characters max_topics max_depth encoding hypothesis endpoint concurrency""",
+    "predict": f"""folder source out models {READING} device max_memory trust_remote_code
+        endpoint concurrency""",
     "sample": f"source size seed out {READING}",
     "estimate": f"source labels margin classes out {READING}",
     "status": "folder",
@@ -78,9 +80,9 @@ LIMIT_FLAGS = "max-characters max-depth max-gigabytes max-rows"
 LABEL_FLAGS = f"""{COLUMN_FLAGS} {LIMIT_FLAGS} label-column group-column drop-label dev-topic task
     max-topics"""
 SPLIT_FLAGS = "folds test-from test-topic time-column train-topic"
-MODEL_FLAGS = "model device max-memory trust-remote-code out"
+MODEL_FLAGS = "model device max-memory trust-remote-code out endpoint concurrency"
 TRAINING_FLAGS = f"""{MODEL_FLAGS} corpus corpus-name batch-size epochs label-word layer
-    learning-rate max-pieces precision prompt seed shots stance-input tag-column"""
+    learning-rate max-pieces precision prompt seed shots stance-input tag-column hypothesis"""
 FLAGS = {  # as they are typed
     "run": f"""{LABEL_FLAGS} {SPLIT_FLAGS} {TRAINING_FLAGS} config dry-run erase experiment jobs
         max-instances pipeline pooling recipe save-weights slurm two-labels""",
@@ -98,7 +100,7 @@ PLACE = "corpus model experiment recipe task layer settings encoder eraser targe
 POINT = "remedy target_labels train_topic_count train_share"
 BOARD = """model cross low high in gap behind behind_low behind_high fixed_low fixed_high
     behind_fixed_low behind_fixed_high undertrained at_chance kind input seeds layer settings
-    corpus task"""
+    corpus task seconds tokens unanswered"""
 COLUMNS = {  # of what each function returns, and of what run returns for each new experiment
     "load_results": f"""{PLACE} setup seed subset topic label metric value support chance
         undertrained corpus_version {POINT}""",

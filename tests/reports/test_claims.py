@@ -45,6 +45,8 @@ def test_each_claim_about_models_has_the_value_worked_by_hand(tmp_path):
         "Instruction tuning widens the gap": gap["Llama-2-13B-Chat"] - gap["Llama-2-13B"],
     }
     assert values_of(tmp_path)["value"][list(expected)].to_dict() == pytest.approx(expected)
+    marked = values_of(tmp_path).query("verdict.str.contains('stand-in')").index
+    assert marked.tolist() == [claim for claim in expected if claim.startswith("Deduplicated")]
 
 
 def test_each_claim_about_erasure_has_the_value_worked_by_hand(tmp_path):

@@ -107,9 +107,7 @@ def test_a_leaderboard_has_the_probabilities_of_requests_made_by_hand(
             starts = [(each["token"].lstrip().lower(), np.exp(each["logprob"])) for each in top]
             no, yes = (sum(p for t, p in starts if t and w.startswith(t)) for w in WORDS.values())
             assert len(examples) == shots
-            assert row.p_pro == pytest.approx(
-                yes / (no + yes) if no + yes else np.nan, abs=0.01, nan_ok=True
-            )
+            assert row.p_pro == pytest.approx(yes / (no + yes), abs=0.01)
 
     long = TABLE.assign(text=TABLE["text"].where(TABLE.index != 0, "And so on. " * 200))
     with pytest.raises(chasm.RunError, match="Raise the server's context"):
