@@ -17,6 +17,7 @@ TABLE, TEMPLATE = noisy_table().drop(columns="set"), "On {topic}, this is {word}
     [
         ("bert", ["entailment", "neutral", "contradiction"]),
         ("roberta", ["contradiction", "ENTAILMENT", "neutral"]),
+        ("electra", ["entailment", "other"]),
         ("bart", ["not_entailment", "entailment"]),
     ],
 )
