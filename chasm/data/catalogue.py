@@ -24,9 +24,13 @@ from .corpus import Corpus
 from .parts import Reading, join_parts
 from .sotu import sotu_table
 from ..reading.archives import unpacked
-from ..reading.delimited import read_delimited, read_text, split_rows
+from ..reading.collections import read_path
+from ..reading.decoding import known_encoding, read_text
+from ..reading.delimited import read_delimited
+from ..reading.exported import unwrapped
 from ..reading.places import Parts
-from ..reading.readers import read_file, read_folder
+from ..reading.quotes import Dialect, plain_rows
+from ..reading.readers import read_file
 from ..reading.roles import Named
 from ..reading.tables import frame_parts
 from ..reading.treebanks import read_treebank
@@ -106,13 +110,22 @@ TWEETEVAL = Download(
 )
 
 # %% ../../nbs/stages/data/108_catalogue.ipynb #4532bbb4
+def _csv(path: Path, encoding: str | None = None) -> pd.DataFrame:
+    return read_delimited(path, read_text(path, encoding), {})[0]
+
+
+def _treebanks(folder: Path, download: Download) -> pd.DataFrame:
+    paths = (folder / name for name in download.files)
+    return pd.concat(read_treebank(path, read_text(path)) for path in paths)
+
+
 def _read_argkp(folder: Path) -> pd.DataFrame:
     paths = {part: folder / f"arguments_{part}.csv" for part in ("train", "dev", "test")}
-    return pd.concat(read_delimited(path, {})[0].assign(set=part) for part, path in paths.items())
+    return pd.concat(_csv(path).assign(set=part) for part, path in paths.items())
 
 
-def _read_argq(folder: Path) -> pd.DataFrame:
-    table, _ = read_delimited(folder / "arg_quality_rank_30k.csv", {})
+def _read_argq(folder: Path, encoding: str | None = None) -> pd.DataFrame:
+    table = _csv(folder / "arg_quality_rank_30k.csv", encoding)
     return table.rename(columns={"stance_WA": "stance"})
 
 
@@ -129,7 +142,7 @@ def _read_tweeteval(folder: Path) -> pd.DataFrame:
 
 
 def _read_ewt(folder: Path) -> pd.DataFrame:
-    table = pd.concat(read_treebank(folder / name) for name in EWT.files)
+    table = _treebanks(folder, EWT)
     return table.assign(genre=table["sent_id"].str.split("-").str[0])
 
 # %% ../../nbs/stages/data/108_catalogue.ipynb #f441da09
@@ -144,7 +157,7 @@ def _read_perspectrum(folder: Path) -> pd.DataFrame:
 
 
 def _read_gum(folder: Path) -> pd.DataFrame:
-    return pd.concat(read_treebank(folder / name) for name in GUM.files)
+    return _treebanks(folder, GUM)
 
 # %% ../../nbs/stages/data/108_catalogue.ipynb #1171154e
 def _is_ukp(folder: Path) -> bool:
@@ -155,10 +168,11 @@ def _is_ukp(folder: Path) -> bool:
     return False
 
 
-def _read_ukp(folder: Path) -> pd.DataFrame:
+def _read_ukp(folder: Path, encoding: str | None = None) -> pd.DataFrame:
     tables = []
     for path in sorted(folder.glob("*.tsv")):
-        header, *body = split_rows(read_text(path), "\t", quotes=False) or [[]]
+        rows = plain_rows(read_text(path, encoding), Dialect("\t")).values()
+        header, *body = [row for row in rows if "".join(row).strip()] or [[]]
         if "sentence" not in header or any(len(row) != len(header) for row in body):
             raise InputError(f"{path} is not a whole UKP file. Restore it or move it away.")
         tables.append(pd.DataFrame(body, columns=header))
@@ -184,15 +198,16 @@ def _with_texts(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     return table if "topic" in table else table.rename(columns={"merger": "topic"})
 
 
-def _read_wtwt(folder: Path) -> pd.DataFrame:
+def _read_wtwt(folder: Path, encoding: str | None = None) -> pd.DataFrame:
     if len(files := sorted(folder.glob("*.json"))) > 1:
         raise InputError(f"{folder} holds {listed(f.name for f in files)}. Give the path of one.")
-    return _with_texts(pd.concat(read_file(files[0], {}, USUAL_LIMITS)[0].values()), files[0])
+    tables, _ = read_file(files[0], {}, USUAL_LIMITS, encoding=encoding)
+    return _with_texts(pd.concat(tables.values()), files[0])
 
 # %% ../../nbs/stages/data/108_catalogue.ipynb #e6721a13
 @dataclass(frozen=True)
 class Entry:
-    read: Callable[[Path], pd.DataFrame]
+    read: Callable[..., pd.DataFrame]  # from its folder and, if it is got by hand, any --encoding
     credit: str
     cites: tuple[str, ...]  # keys of references.bib
     download: Download | None = None
@@ -258,23 +273,24 @@ def _load_named(name: str, folder: Path, reading: Reading) -> Corpus:
         raise InputError(f"{name} is not here. Get it from {where}, and put {files} in {folder}.")
     if entry.group:
         reading = replace(reading, named={"group": entry.group, **reading.named})
-    corpus = join_parts(name, name, {(name,): entry.read(folder)}, reading, several=False)
+    table = entry.read(folder, reading.encoding) if entry.by_hand else entry.read(folder)
+    corpus = join_parts(name, name, {(name,): table}, reading, several=False)
     return replace(corpus, credit=entry.credit, notes=entry.notes + corpus.notes)
 
 # %% ../../nbs/stages/data/108_catalogue.ipynb #e116296d
+def _load_frames(source: Any, reading: Reading) -> Corpus:
+    read = {name: unwrapped(table, reading.named) for name, table in frame_parts(source).items()}
+    parts: Parts = {(name,): table for name, (table, _) in read.items()}
+    corpus = join_parts("dataframe", "The table", parts, reading, len(parts) > 1)
+    notes = [note for _, own in read.values() for note in own]
+    return replace(corpus, notes=(*notes, *corpus.notes))
+
+
 def _load_path(path: Path, reading: Reading) -> Corpus:
     named, limits = reading.named, reading.limits
     if reading.topic_pattern:  # the cells are ids, so topics are counted only once they are found
         limits = replace(limits, topics=limits.rows)
-    try:
-        if path.is_dir() or path.suffix.lower() == ".zip":
-            parts, notes = read_folder(path, named, limits)
-        else:
-            tables, notes = read_file(path, named, limits)
-            parts = {(name,): table for name, table in tables.items()}
-    except OSError as error:
-        cause = f"Cannot read {error.filename or path} ({error.strerror or error})."
-        raise InputError(f"{cause} Check the file.") from None
+    parts, notes = read_path(path, named, limits, encoding=reading.encoding)
     wtwt = all({"tweet_id", "merger"} <= set(table.columns) for table in parts.values())
     parts = {place: _with_texts(table, path) for place, table in parts.items()}
     name = path.resolve().name if path.is_dir() else unpacked(path).stem
@@ -295,12 +311,14 @@ def load_corpus(
     limits: Limits = USUAL_LIMITS,
     topic_pattern: str | None = None,
     drop_labels: Sequence[str] = (),
+    encoding: str | None = None,
 ) -> Corpus:
     "A corpus from the catalogue, a file, a folder, a DataFrame or a data set."
-    reading = Reading(named or {}, limits, topic_pattern, drop_labels)
+    reading = Reading(
+        named or {}, limits, topic_pattern, drop_labels, encoding and known_encoding(encoding)
+    )
     if not isinstance(source, str):
-        parts: Parts = {(name,): table for name, table in frame_parts(source).items()}
-        return join_parts("dataframe", "The table", parts, reading, len(parts) > 1)
+        return _load_frames(source, reading)
     if name := catalogue_name(source):
         return _load_named(name, data_folder() / name, reading)
     if not (path := Path(source).expanduser()).exists():

@@ -12,6 +12,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from .labels import conflict_notes, single
 from ..reading.roles import plain_name
 from ..support.disk import digest
 from ..support.errors import USUAL_LIMITS, InputError, Limits, listed
@@ -60,6 +61,7 @@ class Corpus:
 # %% ../../nbs/stages/data/100_corpus.ipynb #2279001e
 def as_text(name: str, column: pd.Series) -> pd.Series:
     "A column of single values as strings."
+    column = column if name == "text" else single(name, column)
     if column.dtype == object:
         for value in column.dropna():
             if isinstance(value, bytes) or not pd.api.types.is_scalar(value):
@@ -138,7 +140,9 @@ def make_corpus(
             notes.append(f"Merged spellings of a {column}: {listed(changes)}.")
     limits.check(name, characters=rows["text"].str.len().max(), topics=rows["topic"].nunique())
     table = (roles if table is None else table).reset_index(drop=True)[kept]
-    return Corpus(name, rows, table, columns or {}, (*notes, *_row_notes(name, rows)))
+    return Corpus(
+        name, rows, table, columns or {}, (*notes, *_row_notes(name, rows), *conflict_notes(rows))
+    )
 
 # %% ../../nbs/stages/data/100_corpus.ipynb #5b94c1a0
 def count_table(corpus: Corpus) -> pd.DataFrame:

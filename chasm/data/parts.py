@@ -84,6 +84,7 @@ class Reading:
     limits: Limits = USUAL_LIMITS
     topic_pattern: str | None = None
     drop_labels: Sequence[str] = ()
+    encoding: str | None = None
 
 
 def _part_roles(

@@ -214,8 +214,8 @@ def span_candidates(name: str, table: pd.DataFrame, corpus: Corpus) -> Found:
     return spans.drop_duplicates().dropna().sort_values(order), notes
 
 # %% ../../nbs/stages/data/110_tasks.ipynb #69fd2d89
-def read_spans(path: Path, limits: Limits) -> pd.DataFrame:
-    parts, _ = read_file(path, {"start": "start", "end": "end"}, limits)
+def read_spans(path: Path, limits: Limits, encoding: str | None = None) -> pd.DataFrame:
+    parts, _ = read_file(path, {"start": "start", "end": "end"}, limits, encoding=encoding)
     if len(parts) > 1:
         raise InputError(f"{path} holds several tables: {listed(parts)}. Save each as a file.")
     return parts.popitem()[1]

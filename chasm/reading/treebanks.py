@@ -16,7 +16,6 @@ import pandas as pd
 from conllu.exceptions import ParseException
 
 from .archives import File
-from .delimited import read_text
 from ..support.errors import InputError
 
 # %% ../../nbs/stages/reading/056_treebanks.ipynb #2e01ce08
@@ -86,15 +85,15 @@ def in_documents(name: str, comments: Iterable[dict]) -> Iterator[dict]:
         yield document | about
 
 
-def _sentences(path: File) -> Iterator[dict]:
-    for sentence in conllu.parse_incr(io.StringIO(read_text(path), newline=None)):
+def _sentences(text: str) -> Iterator[dict]:
+    for sentence in conllu.parse_incr(io.StringIO(text, newline=None)):
         own = {"text": text_of(sentence), "sent_id": sentence.metadata.get("sent_id")}
         yield dict(sentence.metadata) | own | {WORDS: word_records(sentence)}
 
 
-def read_treebank(path: File) -> pd.DataFrame:
+def read_treebank(path: File, text: str) -> pd.DataFrame:
     try:
-        table = pd.DataFrame(in_documents(path.stem, _sentences(path)))
+        table = pd.DataFrame(in_documents(path.stem, _sentences(text)))
     except (ParseException, KeyError, TypeError) as error:
         raise InputError(
             f"{path} is not valid CoNLL-U ({type(error).__name__}: {error}). Each word needs ten "

@@ -18,7 +18,6 @@ import numpy as np
 import pandas as pd
 
 from .archives import File
-from .delimited import read_text
 from .headers import Noted
 from .roles import Named, candidates
 from .treebanks import in_documents
@@ -184,9 +183,9 @@ def _sentences(path: File, text: str, tag_at: int) -> Iterator[tuple[dict, list[
             about = {}
 
 # %% ../../nbs/stages/reading/057_words.ipynb #304e1cd2
-def read_word_lines(path: File, tag_at: int) -> pd.DataFrame:
+def read_word_lines(path: File, text: str, tag_at: int) -> pd.DataFrame:
     "A row for each sentence."
-    abouts, sentences = zip(*_sentences(path, read_text(path), tag_at), strict=True)
+    abouts, sentences = zip(*_sentences(path, text, tag_at), strict=True)
     table = pd.DataFrame([dict(enumerate(zip_longest(*rows, fillvalue=""))) for rows in sentences])
     word_at, *others = [at for at in table if at != tag_at]
     numbers = pd.Series(list(chain(*table[word_at]))).str.isdecimal()

@@ -13,6 +13,8 @@ from numbers import Integral, Real
 import numpy as np
 import pandas as pd
 
+from ..reading.formulas import inert
+
 # %% ../../nbs/stages/reports/851_formats.ipynb #63b6fe0c
 def flat(table: pd.DataFrame) -> pd.DataFrame:
     "One row of headers, and no index."
@@ -42,14 +44,8 @@ def cells(table: pd.DataFrame, digits: int, every: int) -> tuple[list[list[str]]
     return [list(plain), *rows], [kind.kind in "iuf" for kind in plain.dtypes]
 
 # %% ../../nbs/stages/reports/851_formats.ipynb #0ce4540e
-def _inert(value: object) -> object:
-    risky = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
-    return f"'{value}" if risky and not re.fullmatch(r"[+-]\d+(\.\d+)?", str(value)) else value
-
-
 def as_csv(table: pd.DataFrame) -> str:
-    plain = flat(table).astype(object).map(_inert).rename(columns=_inert)
-    return plain.to_csv(index=False, lineterminator="\r\n")
+    return inert(flat(table).astype(object)).to_csv(index=False, lineterminator="\r\n")
 
 # %% ../../nbs/stages/reports/851_formats.ipynb #db575606
 _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {char: f"{{{char}}}" for char in "[]*"}

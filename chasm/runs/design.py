@@ -45,7 +45,9 @@ from ..support.errors import InputError, one_of
 def corpus_of(study: Study) -> Corpus:
     roles = ("text", "topic", "label", "group", "time", "tag", "pair")
     named = {role: name for role in roles if (name := getattr(study, f"{role}_column"))}
-    corpus = load_corpus(study.corpus, named, study.limits, study.topic_pattern, study.drop_labels)
+    corpus = load_corpus(
+        study.corpus, named, study.limits, study.topic_pattern, study.drop_labels, study.encoding
+    )
     return replace(corpus, name=study.corpus_name or corpus.name)
 
 # %% ../../nbs/stages/runs/604_design.ipynb #58bb3150
@@ -86,7 +88,8 @@ def _own_task(task: str, corpus: Corpus, study: Study) -> tuple[str, Found]:
         return str(task), span_candidates(task, source, corpus)
     if not isinstance(source, str | Path) or not Path(source).is_file():
         raise InputError(f"The task {task} needs a DataFrame of spans, or the path of a file.")
-    return str(task), span_candidates(task, read_spans(Path(source), study.limits), corpus)
+    spans = read_spans(Path(source), study.limits, study.encoding)
+    return str(task), span_candidates(task, spans, corpus)
 
 # %% ../../nbs/stages/runs/604_design.ipynb #b3a3dd5c
 def own_tasks(study: Study, corpus: Corpus) -> dict[str, Found]:

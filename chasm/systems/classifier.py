@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.labels import LabelType, label_type, label_values, typed_labels
 from ..data.new_texts import NewTexts, Wanted, read_new
 from ..probes.remedies import REMEDIES, TEXTS_FOR_REMEDY, in_small_topics
 from ..runs.leaks import MEMORY, among, hashes_of, known_texts, texts_known_in
@@ -44,7 +45,7 @@ def wanted_by(record: Record, study: Study) -> Wanted:
             f"{flag} has no effect, as this classifier does not read it."
         )
     pattern = study.topic_pattern or (None if "topic" in given else record.topic_pattern)
-    return Wanted(roles, given, record.columns, pattern, study.limits)
+    return Wanted(roles, given, record.columns, pattern, study.limits, study.encoding)
 
 # %% ../../nbs/stages/systems/664_classifier.ipynb #56ba4540
 def remedy_notes(remedy: str, topics: np.ndarray) -> list[str]:
@@ -66,7 +67,6 @@ def with_labels(
 ) -> pd.DataFrame:
     classes = record.classes
     added = pd.DataFrame(found.probabilities, new.roles.index, [f"p_{label}" for label in classes])
-    added.insert(0, "predicted", pd.array(classes, "str")[found.classes])
     known = among(learnt, new.roles["text"].tolist()) if learnt else []
     if any(known):
         added["trained_on"] = pd.array(known, "boolean")
@@ -75,13 +75,22 @@ def with_labels(
             "marks them. Leave them out of any score."
         )
     added, table = added.reindex(range(len(new.table))), new.table.copy()
+    chosen = pd.Series(found.classes, new.roles.index).reindex(added.index, fill_value=-1)
+    added.insert(0, "predicted", typed_labels(classes, record.label_type, chosen.to_numpy(int)))
+    return _beside(table, added)
+
+
+def _beside(table: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
     for name in added.columns.intersection(table.columns):
         other = f"{name} (source)"
         while other in table:
             other += " (source)"
         table = table.rename(columns={name: other})
+        if name in (types := table.attrs.get("types", {})):
+            types[other] = types.pop(name)
         logging.getLogger("chasm").warning(f"The column {name!r} is kept as {other!r}.")
-    return pd.concat([table, added.set_axis(table.index)], axis=1)
+    (whole := pd.concat([table, added.set_axis(table.index)], axis=1)).attrs = table.attrs
+    return whole
 
 # %% ../../nbs/stages/systems/664_classifier.ipynb #beaed238
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,8 +102,8 @@ class Classifier:
     learnt: frozenset[str] = frozenset()  # the hashes of the texts that it learnt from
 
     @property
-    def classes(self) -> list[str]:
-        return list(self.record.classes)
+    def classes(self) -> list[Any]:
+        return label_values(self.record.classes, self.record.label_type)
 
     @property
     def card(self) -> str:
@@ -110,7 +119,10 @@ class Classifier:
         `text_column=`, or raise a limit.
         """
         study = only(settings, READING_NEW, "predict")
-        return label(self, read_new(texts, wanted_by(self.record, study)))
+        table = label(self, read_new(texts, wanted_by(self.record, study)))
+        if not isinstance(texts, pd.DataFrame):
+            table.attrs = {}  # a file's notes for the writer
+        return table
 
     def save(self, folder: str | os.PathLike) -> Path:
         "Write it into a folder that is new, is empty, or holds another classifier."
@@ -154,6 +166,14 @@ def label(classifier: Classifier, new: NewTexts) -> pd.DataFrame:
     return with_labels(new, record, found, classifier.learnt)
 
 # %% ../../nbs/stages/systems/664_classifier.ipynb #3ff299a7
+def _label_type(run: Run, name: str) -> LabelType:
+    corpus, task = run.design.corpus, run.design.folded(name).task
+    column = corpus.columns.get("label", "").casefold() if name == "stance" else name
+    if column not in corpus.table:
+        return "text"
+    return label_type(corpus.table[column].iloc[task.instances["row"]], task.classes)
+
+
 def record_of(run: Run, unit: Unit, fitted: Fitted) -> Record:
     model: Any = run.model
     study, corpus, options = run.study, run.design.corpus, dict(fitted.options)
@@ -170,6 +190,7 @@ def record_of(run: Run, unit: Unit, fitted: Fitted) -> Record:
         system=run.name,
         task=unit.task,
         classes=run.design.folded(unit.task).task.classes,
+        label_type=_label_type(run, unit.task),
         remedy=unit.remedy,
         beside=beside if "pairs" in methods_used(run, unit) else None,
         columns={role: name for role, name in named.items() if name and not name.isdecimal()},

@@ -17,6 +17,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 from safetensors.numpy import save
 
+from ..data.labels import LabelType
 from ..support.disk import atomic_write, digest, file_digest, is_litter, remove
 from ..support.errors import InputError, listed
 
@@ -38,6 +39,7 @@ class Record(BaseModel):
     training: dict[str, Any] = {}
     score: dict[str, float | None] | None = None  # Cross-Topic, if that was measured
     versions: dict[str, str] = {}
+    label_type: LabelType = "text"  # that of the labels which it was trained on
 
 # %% ../../nbs/stages/systems/650_folders.ipynb #d12896c3
 FORMAT, RECORD, CARD = 1, "classifier.json", "README.md"

@@ -31,9 +31,10 @@ from ..support.errors import USUAL_LIMITS, InputError, Limits, listed
 from .protocol import Prediction, Statement, System, Trial, certain
 
 # %% ../../nbs/stages/systems/662_predictions.ipynb #2fbba0bb
-def _tables(path: Path, limits: Limits) -> dict[str, pd.DataFrame]:
+def _tables(path: Path, limits: Limits, encoding: str | None) -> dict[str, pd.DataFrame]:
     try:
-        return read_file(path, {"text": "predicted", "label": "predicted"}, limits)[0]
+        named = {"text": "predicted", "label": "predicted"}
+        return read_file(path, named, limits, encoding=encoding)[0]
     except NoHeader as error:
         raise _lacking(path, error.cells) from None
 
@@ -44,10 +45,12 @@ def _lacking(path: Path, columns: Iterable) -> InputError:
     )
 
 
-def read_predictions(path: Path, limits: Limits = USUAL_LIMITS) -> pd.DataFrame:
+def read_predictions(
+    path: Path, limits: Limits = USUAL_LIMITS, encoding: str | None = None
+) -> pd.DataFrame:
     if not path.is_file():
         raise InputError(f"There is no file {str(path)!r}. Give one: predictions:FILE.")
-    parts = _tables(path, limits)
+    parts = _tables(path, limits, encoding)
     if len(parts) > 1:
         raise InputError(f"{path} holds several tables: {listed(parts)}. Save each as a file.")
     table = parts.popitem()[1].rename(columns=lambda name: plain_name(str(name)))
@@ -214,7 +217,7 @@ def open_answers(path: Path, design: Design) -> AnswerFile:
     folded, corpus = design.folded(design.tasks[0]), design.corpus
     tested = role_table(folded).query("role == 'test'").drop(columns="role")
     ids = pd.Series(None, corpus.rows.index, "str") if corpus.ids is None else corpus.ids
-    table = read_predictions(path, design.study.limits)
+    table = read_predictions(path, design.study.limits, design.study.encoding)
     texts = corpus.rows["text"].rename(plain_name(corpus.columns.get("text", "text")))
     try:
         return AnswerFile(match_answers(table, ids, list(folded.task.classes), tested, texts))

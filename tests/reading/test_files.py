@@ -55,8 +55,8 @@ def test_forms_read_as_the_clean_file(tmp_path, form):
     assert read(tmp_path, FORMS[form]) == ROWS
 
 
-def test_a_wrongly_decoded_file_gets_a_warning(tmp_path):
-    (path := tmp_path / "stray.csv").write_bytes(CLEAN.encode() + b"bees,\xa35,pro\r\n")
+def test_a_file_that_was_saved_garbled_gets_a_warning(tmp_path):
+    (path := tmp_path / "stray.csv").write_bytes(CLEAN.encode().decode("cp1252").encode())
     assert "wrongly decoded" in load_corpus(str(path)).notes[0]
 
 
@@ -83,8 +83,8 @@ def test_columns_can_be_named_or_numbered(tmp_path):
         ("topic,id\nbees,1\n", "no text column"),
         ("text,label\nHi,pro\n", "columns are: text, label.*--topic-column"),
         ("topic,text,tweet\nbees,a,b\n", "several possible text columns"),
-        ("topic,text\nbees,Hives, they sting\n", "row 1 .* does not fit"),
-        ('topic,text,label\nbees,"Hives\nsting" a lot,pro\n', "row 1 .* does not fit"),
+        ("topic,text\nbees,Hives, they sting\n", "line 2, .* does not fit"),
+        ('topic,text,label\nbees,"Hives\nsting" a lot,pro\n', "line 2, .* does not fit"),
         ("topic,text\nbees,Hi\n,Ho\n", "no topic"),
         (saved(ROWS), "by number"),
         ('"topic,text";;\n"bees,Hi";;\n', "one cell"),

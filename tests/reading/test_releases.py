@@ -117,7 +117,7 @@ def test_an_unquoted_tsv_may_be_ragged(tmp_path):
     write(tmp_path, {"a.tsv": "\n".join(["topic\ttext\tnote", *lines]) + "\tnote"})
     assert load_corpus(str(tmp_path / "a.tsv")).texts == texts
     write(tmp_path, {"a.tsv": 'topic\ttext\tlabel\nbees\t"Hives\nsting" a lot\tpro\n'})
-    with pytest.raises(InputError, match="row 1 .* opens a quote"):
+    with pytest.raises(InputError, match="line 2, .* opens a quote"):
         load_corpus(str(tmp_path / "a.tsv"))
 
 
@@ -234,7 +234,7 @@ def test_lists_written_in_cells_are_warned_of(written):
     (note,) = load_corpus(table).notes
     assert "look like lists" in note and note.endswith("are: post.")
     assert not load_corpus(table, {"text": "post"}).notes
-    assert not load_corpus(TABLE.assign(text="[laughs] Hives sting. [sighs]")).notes
+    assert not load_corpus(TABLE.assign(text="[laughs] " + TABLE["text"] + " [sighs]")).notes
 
 
 @pytest.mark.parametrize("name", WRITERS)
