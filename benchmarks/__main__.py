@@ -35,6 +35,7 @@ def main(asked: list[str]) -> None:
         first_run,
         learning,
         prompting,
+        reading,
         rows,
         runtimes,
         scale,
@@ -45,7 +46,7 @@ def main(asked: list[str]) -> None:
     frozen += [first_run.first, architectures.architectures]
     systems = [tunings.tuning, tunings.lora, learning.learning, prompting.prompting]
     systems += [closing.ranking, closing.closing, closing.labelling]
-    limits = [runtimes.onnx, busy.busy, scale.topics, scale.large, scale.plan]
+    limits = [runtimes.onnx, busy.busy, scale.topics, scale.large, scale.plan, reading.reading]
     groups = {each.__name__: each for each in [*frozen, *systems, *limits]}
     if set(asked) - set(groups):
         raise SystemExit(f"Choose rows from: {', '.join(groups)}.")

@@ -26,6 +26,7 @@ def known_encoding(name: str) -> str:
 # %% ../../nbs/stages/reading/045_decoding.ipynb #abbe1e3a
 GARBAGE = re.compile(
     rb"[\xc2-\xc5][\x80-\xbf]|[\xe2\xef\xf0][\x80-\xbf]{2}"  # UTF-8's accents, dashes and emoji
+    rb"|(?:[\xc6-\xef][\x80-\x9f\xa1-\xbf]+){2}"  # UTF-8's other scripts
     rb"|(?<![A-Za-z\xc0-\xff])[\xc0-\xff][\xa1-\xba\xbc-\xff][\x80-\xff]*+(?![A-Za-z])"  # íåò
     rb"|[a-z][\x82-\x84\x87-\x8c\x8e\x9f\xa4\xb3\xb9][a-z]"  # a sign inside a word
 )

@@ -89,13 +89,18 @@ def _quote_notes(source: object, rows: Lines, layout: Layout) -> list[str]:
         return [f"Cells whose quotes join lines: {joined:,}. {fix}"]
     return []
 
-# %% ../../nbs/stages/reading/053_delimited.ipynb #50970578
+# %% ../../nbs/stages/reading/053_delimited.ipynb #b953427c
 def _name_row_names(rows: Lines, header: list[str]) -> None:
     first, *body = [row for row in rows.values() if row]
     if first == header and {len(row) for row in body} == {len(header) + 1}:
         first.insert(0, "")
 
 
+def _has_row_names(table: pd.DataFrame) -> bool:
+    unnamed = (column[column != ""].tolist() for name, column in table.items() if not name.strip())
+    return any(own and own == list(map(str, range(1, len(own) + 1))) for own in unnamed)
+
+# %% ../../nbs/stages/reading/053_delimited.ipynb #ad0630c6
 def _na_notes(table: pd.DataFrame, named: Named) -> list[str]:
     fixes = {"topic": "remove those rows", "label": "add --drop-label NA"}
     return [
@@ -104,6 +109,14 @@ def _na_notes(table: pd.DataFrame, named: Named) -> list[str]:
         for at in candidates(list(table), role, named)
         if (count := (table.iloc[:, at] == "NA").sum())
     ]
+
+# %% ../../nbs/stages/reading/053_delimited.ipynb #71c620c3
+def _unquote(rows: Lines, header: list[str]) -> None:
+    in_quotes = re.compile(r' +"(.*)" *', re.DOTALL)
+    for at in (at for at, name in enumerate(header) if in_quotes.fullmatch(name)):
+        for row in rows.values():
+            if at < len(row) and (found := in_quotes.fullmatch(row[at])):
+                row[at] = found[1].replace('""', '"')
 
 # %% ../../nbs/stages/reading/053_delimited.ipynb #9b3f1d95
 def read_delimited(source: object, text: str, named: Named, as_given: bool = False) -> Noted:
@@ -114,12 +127,14 @@ def read_delimited(source: object, text: str, named: Named, as_given: bool = Fal
         rows = {line: ["\t".join(row).rstrip("\t")] for line, row in rows.items()}
     if layout.dialect.from_r:
         _name_row_names(rows, layout.header)
+    if len(layout.header) > 1 and not by_number(named):
+        _unquote(rows, layout.header)
     about_quotes = _quote_notes(source, rows, layout)
     table, notes = under_header(source, rows, named, as_given)
     table = revived(table.reset_index(drop=True))
-    if not layout.dialect.from_r:
-        return table, notes + about_quotes + ([] if as_given else _na_notes(table, named))
-    table = table.mask(missing := (table == MISSING).to_numpy())
-    if as_given and missing.any():
-        table.attrs["from_r"] = True  # so that it can be written back in the same way
-    return table, notes + about_quotes
+    if layout.dialect.from_r or _has_row_names(table):
+        missing = (table == (MISSING if layout.dialect.from_r else "NA")).to_numpy()
+        table = table.mask(missing)
+        if as_given and missing.any():
+            table.attrs["from_r"] = True  # so that it can be written back in the same way
+    return table, notes + about_quotes + ([] if as_given else _na_notes(table, named))

@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from .headers import Noted
-from .roles import Named, candidates
+from .roles import Named, candidates, plain_name
 from ..support.errors import listed
 
 # %% ../../nbs/stages/reading/062_exported.ipynb #4674cd8f
@@ -48,7 +48,7 @@ def _answers(annotations: Any) -> dict[str, set[tuple]]:
             if chosen := value.get("choices") or value.get("taxonomy") or value.get("rating"):
                 chosen = chosen if isinstance(chosen, list) else [chosen]
                 paths = ("/".join(c) if isinstance(c, list) else c for c in chosen)
-                answers[result.get("from_name", "label")].add(tuple(sorted(paths)))
+                answers[plain_name(result.get("from_name", "label"))].add(tuple(sorted(paths)))
     return answers
 
 # %% ../../nbs/stages/reading/062_exported.ipynb #13ed99ce

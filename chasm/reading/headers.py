@@ -81,9 +81,18 @@ def _broken_quote(rows: Lines, width: int) -> list[str] | None:
     return None
 
 
+def _width(header: list[str], body: Lines) -> int:
+    "Up to the last column that has a name, or that has a cell in every row."
+    width = max(i for i, name in enumerate(header) if name.strip()) + 1
+    rows = [row for row in body.values() if any(row)] if width < len(header) else []
+    while len(rows) > 1 and width < len(header) and all(_filled(r[width:][:1]) for r in rows):
+        width += 1
+    return width
+
+
 def to_table(path: object, header: list[str], body: Lines) -> pd.DataFrame:
     "The rows under their header, as strings, indexed by line. `None` and `NA` are words."
-    width = max(i for i, name in enumerate(header) if name.strip()) + 1
+    width = _width(header, body)
     broken = _broken_quote(body, width)
     for line, row in body.items():
         if row is broken or "".join(row[width:]).strip():
