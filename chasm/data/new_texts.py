@@ -20,7 +20,7 @@ from .corpus import as_text, merge_spellings
 from .parts import matched_topics
 from ..reading.collections import read_path
 from ..reading.exported import unwrapped
-from ..reading.headers import NoHeader
+from ..reading.headers import NoHeader, OneColumn
 from ..reading.places import Parts, roles_in_names
 from ..reading.roles import USUAL_NAMES, Named, candidates
 from ..reading.tables import flattened, frame_parts
@@ -87,7 +87,7 @@ def read_parts(path: Path, wanted: Wanted) -> tuple[Parts, list[str]]:
     limits = replace(wanted.limits, topics=wanted.limits.rows)  # any number of topics will do
     read = partial(read_path, path, limits=limits, encoding=wanted.encoding, as_given=True)
     if wanted.fitted:
-        with suppress(NoHeader):
+        with suppress(NoHeader, OneColumn):
             parts, notes = read(named={**wanted.fitted, **wanted.given}, plain_lines=True)
             if all(list(table) != ["text"] for table in parts.values()):
                 return parts, notes

@@ -104,7 +104,7 @@ def _has_row_names(table: pd.DataFrame) -> bool:
 def _na_notes(table: pd.DataFrame, named: Named) -> list[str]:
     fixes = {"topic": "remove those rows", "label": "add --drop-label NA"}
     return [
-        f"NA counts as a {role}, with {count:,} texts. If it means that there is none, {fix}."
+        f"Rows where NA counts as a {role}: {count:,}. If it means that there is none, {fix}."
         for role, fix in fixes.items()
         for at in candidates(list(table), role, named)
         if (count := (table.iloc[:, at] == "NA").sum())

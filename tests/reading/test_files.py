@@ -57,7 +57,7 @@ def test_forms_read_as_the_clean_file(tmp_path, form):
 
 def test_a_file_that_was_saved_garbled_gets_a_warning(tmp_path):
     (path := tmp_path / "stray.csv").write_bytes(CLEAN.encode().decode("cp1252").encode())
-    assert "wrongly decoded" in load_corpus(str(path)).notes[0]
+    assert "wrongly decoded" in load_corpus(str(path)).notes[-1]
 
 
 @pytest.mark.parametrize("separator", ",;\t")

@@ -183,8 +183,8 @@ def test_saving_replaces_a_classifier_and_nothing_else(kinds, tmp_path):
         ({"test_topic": "bees"}, "fit does not take test_topic"),
         ({"dev_topic": "beez"}, "Did you mean 'bees'"),
         ({"dev_topic": set(toy_table()["topic"])}, "No text is left to train on"),
-        ({"model": fit_svm(["aa", "bb"], [0, 1])}, "cannot be kept as a classifier"),
-        ({}, "function hashed_words cannot be saved"),
+        ({"model": fit_svm(["aa", "bb"], [0, 1])}, "LinearSVC cannot be saved"),
+        ({}, "hashed_words cannot be saved"),
     ],
 )
 def test_what_fit_refuses(tmp_path, settings, message):

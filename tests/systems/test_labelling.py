@@ -225,6 +225,15 @@ def test_no_row_is_lost(svm, tmp_path, name, content, texts):
     assert found["predicted"].notna().tolist() == [bool(text) for text in found["text"]]
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.txt"])
+@pytest.mark.parametrize("column", ["body", "tweet"])
+def test_the_header_may_have_the_names_of_the_fit_or_the_usual_ones(tmp_path, name, column):
+    write(tmp_path, {name: f"Round 2, May\nid;{column}\n1;Hum\n2;Buzz\n"})
+    new = read_new(tmp_path / name, Wanted({"text": ""}, fitted={"text": "body"}))
+    assert new.roles["text"].tolist() == ["Hum", "Buzz"]
+    assert new.notes == [f"{name}: Lines above the header, which are left out: 1."]
+
+
 def test_exports_come_back_as_they_were(svm, tmp_path):
     from_r = ['"","text","region"', '"1","John praised it",NA', '"2",NA,"NA"']
     survey = ["ResponseId,text", "Response ID,Why?", "R_1,John praised it"]
