@@ -13,7 +13,7 @@ from benchmarks.measuring import ROUNDS, Row, ratios
 from benchmarks.rows import Bench
 from benchmarks.scale import made_up
 
-# Each size gets a process. A first call does the imports, which would flatter the ratios.
+WARM_UP = 4  # rows or files, for a first call that does the imports, which would flatter the ratios
 MEASURE = """
 import json, sys, time
 from pathlib import Path
@@ -81,14 +81,14 @@ CASES: list[tuple[str, str, int, Write]] = [
     ("Reading {:,} rows of R's CSV, with stray quotes", ".csv", 20_000, with_stray_quotes),
     ("Reading {:,} Label Studio tasks", ".json", 5_000, label_studio),
     ("Reading {:,} documents, a file each", "", 2_000, documents),
-    ("Reading {:,} small CSV files", "", 50, small_tables),
+    ("Reading {:,} small CSV files", "", 100, small_tables),
     ("`predict` on {:,} rows of CSV", ".csv", 10_000, lambda t, p: t.to_csv(p, index=False)),
     ("`predict` on {:,} rows of Parquet", ".parquet", 10_000, lambda t, p: t.to_parquet(p)),
 ]
 
 
 def measured(warm_up: Path, path: Path, classifier: Path | str) -> tuple[list[float], float]:
-    """CPU seconds of each round, and the megabytes by which the first grew the process."""
+    """In a new process: each round's CPU seconds, and the megabytes that the first took."""
     words = [sys.executable, "-c", MEASURE, warm_up, path, classifier, ROUNDS]
     done = subprocess.run(list(map(str, words)), capture_output=True, text=True)
     if done.returncode:
@@ -102,8 +102,8 @@ def reading(bench: Bench) -> Iterator[Row]:
         raise SystemExit("The rows on reading need Linux's count of peak memory.")
     chasm.fit(made_up(1000), model="svm", out=(svm := bench.folder / "reading-svm"))
     for case, (title, suffix, size, write) in enumerate(CASES):
-        paths = [bench.folder / f"reading{case}-{n}{suffix}" for n in (22, size, 10 * size)]
-        for n, path in zip((22, size, 10 * size), paths, strict=True):
+        paths = [bench.folder / f"reading{case}-{n}{suffix}" for n in (WARM_UP, size, 10 * size)]
+        for n, path in zip((WARM_UP, size, 10 * size), paths, strict=True):
             write(made_up(n), path)
         classifier = svm if title.startswith("`predict`") else ""
         (short, less), (long, more) = (measured(paths[0], path, classifier) for path in paths[1:])
