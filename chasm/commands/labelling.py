@@ -9,7 +9,7 @@ __all__ = ['predict_file']
 from pathlib import Path
 from typing import Any
 
-from .out_files import check_output, print_table, write_table
+from .out_files import check_output, check_replaceable, print_table, write_table
 from ..data.new_texts import read_new
 from ..data.writers import as_bytes
 from ..runs.settings import LOADING, READING_NEW, make_study
@@ -21,6 +21,7 @@ from ..systems.folders import read_record
 def predict_file(folder: Path, source: Path, out: Path | None, settings: dict[str, Any]) -> None:
     if out:
         check_output(out, source)
+        check_replaceable(out)
     study = make_study({name: settings.get(name) for name in READING_NEW})
     new = read_new(source, wanted_by(read_record(folder), study))
     as_bytes(new.table, out.suffix.lower() if out else ".csv")

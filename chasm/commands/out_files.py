@@ -47,7 +47,6 @@ def check_output(out: Path, source: Path) -> None:
             f"--out takes a file that ends in one of: {listed(WRITERS)}. Change {out}."
         )
     check_writable(out.parent)
-    check_replaceable(out)
 
 # %% ../../nbs/stages/commands/918_out_files.ipynb #44c071de
 def write_table(table: pd.DataFrame, out: Path) -> None:
