@@ -35,6 +35,7 @@ def first_methods(monkeypatch):
         monkeypatch.setitem(VERSIONS, method, 1)
 
 
+@pytest.mark.slow
 def test_the_correction_for_decoders_redoes_only_their_probes_of_whole_texts(pinned, monkeypatch):
     monkeypatch.setitem(VERSIONS, "first position", 2)
     jobs = prepare([make_study(study) for study in STUDIES], where="nowhere")
@@ -55,11 +56,13 @@ def test_the_same_study_finds_nothing_to_do_and_returns_the_same(pinned):
     assert set(pinned.glob("results/store/*/*")) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["load_results", "gaps", "load_predictions"])
 def test_the_loaders_give_the_same(pinned, name):
     assert_holds(getattr(chasm, name)("results"), pd.read_parquet(f"expected/{name}.parquet"))
 
 
+@pytest.mark.slow
 def test_the_report_has_the_same_tables(pinned, monkeypatch):
     monkeypatch.setattr(pages, "find_quarto", lambda: None)
     monkeypatch.setattr(writing, "save_figure", lambda figure, path: None)
@@ -74,6 +77,7 @@ def test_the_report_has_the_same_tables(pinned, monkeypatch):
             assert_holds(now, then)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["default", *VARIANTS])
 def test_no_key_has_moved_under_any_setting(pinned, name):
     jobs = prepare([make_study(study) for study in studies_around(name)], where="nowhere")

@@ -221,6 +221,7 @@ def assert_same(now, name):
     pd.testing.assert_frame_equal(now[list(then)], then, check_dtype=False, check_categorical=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["load_results", "gaps", "load_predictions", "leaderboard"])
 def test_stored_systems_remedies_and_curves_give_what_they_gave(ranked, name):
     assert_same(getattr(chasm, name)(ranked), name)

@@ -252,12 +252,9 @@ def _inspect(**settings: Any) -> int:
 # %% ../../nbs/stages/commands/908_cli.ipynb #dc951e83
 def _folds(texts: bool, **settings: Any) -> int:
     from chasm.commands.exports import fold_table
+    from chasm.commands.out_files import print_table
 
-    table = fold_table(make_study(settings), texts)
-    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8", newline="")  # a file gets the texts as they are
-    lines = table.to_csv(index=False, lineterminator="\r\n" if texts else "\n")
-    print(visible(lines.replace("\r\n", "\n")) if sys.stdout.isatty() else lines, end="")
+    print_table(fold_table(make_study(settings), texts), "\r\n" if texts else "\n")
     return 0
 
 

@@ -16,8 +16,9 @@ from typing import Any
 
 import pandas as pd
 
-from .labelling import check_output
-from ..data.new_texts import WRITERS, as_bytes, columns_for
+from .out_files import check_output
+from ..data.new_texts import columns_for
+from ..data.writers import WRITERS, as_bytes
 from ..runs.settings import READING_NEW, Study, make_study
 from ..shares.drawing import check_whole
 from chasm.shares.population import (

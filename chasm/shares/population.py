@@ -49,7 +49,7 @@ def wanted_for(study: Study, **fitted: str) -> Wanted:
     "`fitted` names columns by which the file's header may be known."
     named = {role: getattr(study, f"{role}_column") for role in ("text", "topic", "pair")}
     given = {role: name for role, name in named.items() if name}
-    return Wanted({"text": ""}, given, fitted, study.topic_pattern, study.limits)
+    return Wanted({"text": ""}, given, fitted, study.topic_pattern, study.limits, study.encoding)
 
 
 def tables_in(source: Any, wanted: Wanted) -> tuple[str, dict[str, pd.DataFrame]]:

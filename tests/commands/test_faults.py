@@ -146,6 +146,7 @@ def flip(data):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-9], flip])
 def test_a_damaged_cache_is_made_again(tmp_path, glove, monkeypatch, capsys, damage):
     settings = {"model": glove, "task": "ner", "seed": 0}

@@ -205,6 +205,7 @@ def test_a_report_leaves_the_users_report_json(out, own):
     assert (out / "report.json").read_text() == own and (out / "tables/gaps.csv").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first_release", [False, True])
 def test_a_report_keeps_an_edited_file_and_replaces_the_rest(out, caplog, first_release):
     chasm.report(out)

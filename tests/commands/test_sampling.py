@@ -130,3 +130,14 @@ def test_files_for_a_paper_keep_text_as_text_and_spare_the_users_edits(run):
     Path("paper/shares.txt").write_text("My own words.")
     assert "has been edited" in run(line, 2).err
     assert Path("paper/shares.txt").read_text() == "My own words."
+
+
+def test_a_sheet_that_was_saved_in_another_encoding(run):
+    posts = POSTS.drop(columns=["p_con", "p_pro"]).assign(text="Пчёлы " + POSTS["text"])
+    posts = posts.replace({"pro": "за", "con": "против"})
+    posts.to_csv("posts.csv", index=False)
+    example_sheet(posts).to_csv("sheet.csv", index=False, encoding="cp1251")
+    line = "chasm estimate posts.csv --labels sheet.csv"
+    assert "--encoding" in run(line, 2).err
+    said = run(f"{line} --encoding cp1251")
+    assert 'are "против"' in " ".join(said.out.split()) and not said.err

@@ -62,6 +62,7 @@ def plain(checkpoint, texts, spans, decoder=False, last=False):
     return np.stack(vectors, axis=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layers", [[0, 1, 2, 3], [3], [0], [1, 2]])
 def test_fast_features_equal_the_plain_models(checkpoint, layers):
     spans = word_spans(TEXTS)
@@ -101,6 +102,7 @@ def test_the_model_stops_at_the_deepest_layer(checkpoint):
     assert len(finished) == 1
 
 
+@pytest.mark.slow
 @settings(max_examples=5)
 @given(st.lists(st.text("abé 😀,\n", max_size=20).map("w{}".format), min_size=2, max_size=4))
 def test_batched_equals_unbatched(checkpoint, texts):
@@ -124,6 +126,7 @@ def test_a_piece_across_two_tokens_goes_to_both(checkpoint):
     np.testing.assert_array_equal(vectors[0, 0], vectors[0, 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("odd", ["\ufffd", "\u00ad", "\u200b", "\x07"])
 def test_a_dropped_word_is_counted_and_shifts_nothing(checkpoint, odd):
     texts = [f"the {odd} hive", odd]

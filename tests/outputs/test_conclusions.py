@@ -58,6 +58,7 @@ def test_an_undertrained_probe_is_marked_gives_no_verdict_and_its_command_mends_
     assert not mended.undertrained and mended.cross == pytest.approx(85, abs=2)
 
 
+@pytest.mark.slow
 def test_a_tuning_that_has_not_learnt_reverses_no_finding(tmp_path):
     out, model = tmp_path / "out", save_tiny("bert", tmp_path / "tiny")
     settings = {"experiment": "finetune", "epochs": 1, "learning_rate": 1e-7, "recipe": "converged"}
@@ -168,6 +169,7 @@ def test_one_test_topic_has_the_fixed_interval(tmp_path):
     assert np.isnan(row.low) and row.fixed_low <= row.gap <= row.fixed_high
 
 
+@pytest.mark.slow
 def test_a_comparison_has_both_intervals(toy_results):
     row = chasm.compare(toy_results, "hashed_words", "narrow").query("label.isna()").iloc[0]
     assert row["fixed_low"] < row["difference"] < row["fixed_high"] != row["high"]

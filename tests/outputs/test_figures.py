@@ -108,6 +108,7 @@ def is_shown(figure, picture, key, value, others):
     return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("draw", FIGURES, ids=lambda draw: draw.__name__)
 def test_a_figure_shows_each_value_under_its_own_name_and_is_legible(draw):
     table = made_up(draw, n_models=1 if draw is gaps.topic_figure else 2, n_topics=5)

@@ -34,6 +34,7 @@ def test_without_dropout_the_weights_match(recipe, n, width, n_classes, scale):
     np.testing.assert_allclose(ours.bias, plain.bias, atol=2e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", [STANDARD, RELEASED], ids=lambda recipe: recipe.name)
 def test_with_dropout_the_scores_agree_within_the_spread_over_seeds(recipe):
     problem = clouds(1500, 64)

@@ -40,6 +40,7 @@ PIECES = st.sampled_from(AWKWARD) | st.characters(
 CELLS = st.lists(PIECES, min_size=1, max_size=8).map("".join).filter(str.strip)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*WRITERS, "DataFrame", "Dataset"])
 @settings(max_examples=40)
 @given(st.lists(st.tuples(CELLS, CELLS, CELLS), min_size=1, max_size=4))

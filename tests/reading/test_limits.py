@@ -87,6 +87,7 @@ def write_oversized(folder):
     (folder / "depth.yml").write_text("[" * 1_000_000)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's cap on memory")
 def test_the_usual_limits_are_refused_under_a_cap_of_2_gb(tmp_path):
     write_oversized(tmp_path)

@@ -45,6 +45,7 @@ LAYOUTS = {  # what comes first in the file, before each sentence, and on each w
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("scheme", ["BIO", "IOB1", "BIOES"])
 @given(st.lists(SENTENCES, min_size=1, max_size=3), st.sampled_from(["\n", "\r\n"]))

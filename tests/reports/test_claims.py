@@ -32,6 +32,7 @@ def values_of(folder):
     return findings.findings_table(open_results(folder)).droplevel("source")
 
 
+@pytest.mark.slow
 def test_each_claim_about_models_has_the_value_worked_by_hand(tmp_path):
     chasm.run(toy_table(), model=playing(*WIDTHS), task="stance", seed=0, out=tmp_path)
     rows = chasm.gaps(tmp_path).query(OVERALL)

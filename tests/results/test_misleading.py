@@ -62,6 +62,7 @@ def test_undoing_an_edit_of_the_corpus(column):
     assert scores[0] == scores[2] == ranked_score() > scores[1] + 30
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stance_input", ["text", "pair"])
 def test_a_function_is_known_by_all_its_vectors(stance_input):
     table, settings = hinted_table(right=1), {"task": "stance", "stance_input": stance_input}
@@ -147,6 +148,7 @@ def one_seed_each(tmp_path_factory):
     return found
 
 
+@pytest.mark.slow
 def test_with_one_seed_the_interval_of_a_curve_covers_other_draws(one_seed_each):
     rows = pd.concat(map(breadth_table, one_seed_each))
     mean = rows["difference"].mean()
@@ -192,6 +194,7 @@ def tuned(tmp_path_factory):
     return out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prefix", ["", "pair:", "tune:"])
 def test_fit_does_not_save_over_its_own_model(tuned, prefix):
     shutil.copytree(tuned, "mine")

@@ -36,6 +36,7 @@ def design_of(table, **settings):
     return Design(make_study({"corpus": table, **settings}))
 
 
+@pytest.mark.slow
 def test_a_labelled_file_gets_the_converged_gap_of_its_label_without_spacy(toy_csv, glove):
     Path("blocked").mkdir()
     Path("blocked/spacy.py").write_text("raise SystemExit('spaCy was imported')")
@@ -150,6 +151,7 @@ SPANS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind",
     [

@@ -85,6 +85,7 @@ def test_every_setting_is_tried():
     assert set(AFFECTS) == {*AFFECTED, *HARMLESS, *OF_PROMPTS, *of_columns, "tag_column"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", AFFECTED)
 def test_a_setting_moves_the_keys_of_the_units_that_it_affects(pinned, name):
     usual = studies_around(name, changed=False)
@@ -114,6 +115,7 @@ def test_the_other_settings_move_no_key(pinned):
     assert keys_of(more).items() > before.items()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method, uses",
     {

@@ -122,6 +122,7 @@ def test_a_second_run_trains_nothing_and_a_killed_one_resumes(tmp_path, caplog):
     assert [name for name in before if units(tmp_path)[name] != before[name]] == [lost]
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_threads_or_on_the_rest_of_the_run(
     tmp_path, toy_results, monkeypatch
 ):
@@ -172,6 +173,7 @@ def test_one_models_failure_does_not_stop_the_others(tmp_path):
     assert set(chasm.load_results(tmp_path)["model"]) == {"hashed_words"}
 
 
+@pytest.mark.slow
 def test_each_text_goes_through_the_model_once(tmp_path, monkeypatch):
     calls, encode = [], Transformer.encode
     monkeypatch.setattr(Transformer, "encode", lambda *given: calls.append(given) or encode(*given))

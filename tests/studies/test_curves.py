@@ -25,6 +25,7 @@ def traced(tmp_path_factory):
     return table, chasm.run(table, model=model, experiment="curves", seed=[0, 1], out=out), out
 
 
+@pytest.mark.slow
 def test_no_text_is_both_added_and_tested(traced):
     table, _, out = traced
     texts, tested = table["text"].str.lower(), {}
@@ -68,6 +69,7 @@ def test_a_stopped_run_shows_what_it_has(traced):
     assert len(curve_table(results)) == 4 + 2 + 3 and not curve_answer(results).advice
 
 
+@pytest.mark.slow
 def test_no_label_of_a_test_topic_moves_a_choice(tmp_path):
     table, model = as_corpus(*planted("shift", seed=1, n_topics=7, size=130))
 

@@ -122,6 +122,7 @@ def test_bad_requests_are_refused(tmp_path, change, message):
         )
 
 
+@pytest.mark.slow
 def test_a_transformer_is_tuned_on_topic_and_text_of_the_other_topics(tmp_path, monkeypatch):
     calls, tune, table = [], tuning.tune, noisy_table()
     monkeypatch.setattr(tuning, "tune", lambda *given: calls.append(given) or tune(*given))
@@ -142,6 +143,7 @@ def test_a_transformer_is_tuned_on_topic_and_text_of_the_other_topics(tmp_path, 
         assert (schedule.epochs, schedule.max_pieces, schedule.keep_best, seed) == (2, 64, False, 3)
 
 
+@pytest.mark.slow
 def test_the_tables_hold_the_scores_of_the_predictions(tmp_path, monkeypatch):
     def guess(system, fitted, unit, trial):
         test = trial.split.test

@@ -126,6 +126,7 @@ def test_no_test_label_moves_a_prediction(tmp_path):
     assert before[["predicted", "p_0", "p_1"]].equals(after[["predicted", "p_0", "p_1"]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [hashed_words, "pair"])
 def test_the_plain_probe_and_its_features_are_those_of_probing(tmp_path, model, glove, monkeypatch):
     settings = {"task": "stance", "seed": 0, "out": tmp_path, "model": model}

@@ -39,6 +39,7 @@ def parts(X, instances):
     return [(X[own], instances["label"][own].astype("str")) for own in roles]
 
 
+@pytest.mark.slow
 def test_a_probe(study):
     model, recipe, results = study
     table, _, instances = stored(results, experiment="probing")

@@ -62,6 +62,7 @@ def test_each_kind_predicts_the_same_in_a_new_process(kinds):
     assert suffixes == {".json", ".safetensors", ".md"}
 
 
+@pytest.mark.slow
 def test_a_tuned_one_loads_in_transformers(kinds):
     root, before = kinds
     model = AutoModelForSequenceClassification.from_pretrained(root / "tune")
@@ -94,6 +95,7 @@ def measured(tmp_path_factory):
     return chasm.run(table, model=hashed_words, experiment="remedies", seed=0, out=out), out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("remedy", REMEDIES)
 def test_before_its_refit_a_probe_is_that_folds_unit(measured, remedy):
     corpus = chasm.load_corpus(noisy_table())
@@ -183,8 +185,8 @@ def test_saving_replaces_a_classifier_and_nothing_else(kinds, tmp_path):
         ({"test_topic": "bees"}, "fit does not take test_topic"),
         ({"dev_topic": "beez"}, "Did you mean 'bees'"),
         ({"dev_topic": set(toy_table()["topic"])}, "No text is left to train on"),
-        ({"model": fit_svm(["aa", "bb"], [0, 1])}, "cannot be kept as a classifier"),
-        ({}, "function hashed_words cannot be saved"),
+        ({"model": fit_svm(["aa", "bb"], [0, 1])}, "LinearSVC cannot be saved"),
+        ({}, "hashed_words cannot be saved"),
     ],
 )
 def test_what_fit_refuses(tmp_path, settings, message):

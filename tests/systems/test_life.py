@@ -45,6 +45,7 @@ def test_every_kind_that_a_user_can_fit_is_tried_here():
     assert fitted - inside_experiments == {name.split()[0] for name in KINDS}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setup", ["in", "cross"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_classifier_of_a_fold_predicts_what_was_ranked(kind, setup, models, fake, tmp_path):

@@ -39,6 +39,7 @@ def plain_score(model, tokenizer, prompt, word):
     return summed(model, tokenizer.encode(f"{prompt} {word}"), len(tokenizer.encode(prompt)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", MODELS)
 def test_scores_equal_a_plain_unbatched_pass(tmp_path, monkeypatch, architecture):
     """With a tokenizer that pads on the left, sliding windows, and several batches on one cache."""

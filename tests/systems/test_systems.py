@@ -170,6 +170,7 @@ def test_the_baselines_are_plain_counts_scored_fold_by_fold(tmp_path, split):
         )
 
 
+@pytest.mark.slow
 def test_the_answer_says_who_cannot_be_told_from_the_leader(tmp_path, monkeypatch, capsys):
     """From files that have no In-Topic setup, in the terminal and on the report's first page."""
     table, other = corpus(), {"pro": "con", "con": "none", "none": "pro"}
@@ -210,6 +211,7 @@ def test_the_answer_says_who_cannot_be_told_from_the_leader(tmp_path, monkeypatc
     assert "jackknife" in (out / "methods/methods.txt").read_text()
 
 
+@pytest.mark.slow
 def test_an_undertrained_tuning_is_marked_and_its_command_runs_it_again(tmp_path, bert, caplog):
     corpus()[::2].to_csv(path := tmp_path / "corpus.csv", index=False)
     settings = {"epochs": 1, "learning_rate": 1e-7, "seed": 0, "stance_input": "text"}
@@ -418,6 +420,7 @@ def test_a_prompt_without_shots_scores_each_text_once(tmp_path, llama, monkeypat
     assert row["with offsets"] == pytest.approx(board["cross"]["Asked"])
 
 
+@pytest.mark.slow
 def test_a_setting_moves_the_keys_of_the_systems_that_use_it(bert, llama):
     table = corpus().assign(claim="We should")
     prompt, tuned = f"prompt:{llama}", {f"tune:{bert}", f"lora:{bert}"}
@@ -455,6 +458,7 @@ def test_the_pair_column_is_read_while_topics_are_held_out(tmp_path):
         chasm.run(table, pair_column="claim", **settings)
 
 
+@pytest.mark.slow
 def test_a_column_can_be_ranked_on_and_a_saved_model_knows_its_texts(tmp_path, bert, caplog):
     table = corpus()[::2].reset_index(drop=True).rename(columns={"label": "mood"})
     table["claim"] = "We like " + table["topic"]

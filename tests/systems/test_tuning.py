@@ -40,6 +40,7 @@ def encoder(tmp_path_factory):
     return Transformer(open_checkpoint(save_tiny("llama", tmp_path_factory.mktemp("model"))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ["cpu", CUDA])
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_every_architecture_learns_a_planted_label(tmp_path, architecture, device):
@@ -151,6 +152,7 @@ def test_a_topic_that_fills_the_input_is_refused(encoder):
         tuning.cut_pieces(encoder, [("a very long name " * 5, "Text.")], 8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["bert", "deberta-v2", "gpt2", "llama", "bart", "t5"])
 def test_lora_changes_each_linear_layer_by_a_low_rank_and_nothing_else(tmp_path, architecture):
     checkpoint = open_checkpoint(save_tiny(architecture, tmp_path))
