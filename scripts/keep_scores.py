@@ -22,9 +22,19 @@ from chasm.studies.systems import LINE_UP
 SCORES = Path(__file__).parents[1] / "nbs/results/scores"
 OUTPUTS = {output.name: output.make for page in contents().values() for output in page.outputs}
 STANCE_CORPORA = ("argkp", "perspectrum", "tweeteval")
+
+
+def entailment_table(results: Results) -> pd.DataFrame:
+    "`nli:` beside the default line-up, and its score without offsets."
+    own = Results([c for c in results if c["encoder"] in ("svm", "pretrained", "pair", "nli")])
+    raw = OUTPUTS["prompts"](own).xs("cross", level="setup")["raw"]
+    return leaderboard.full_table(own).assign(raw=raw)
+
+
 OF_EACH_STANCE_CORPUS = {
     "leaderboards": leaderboard.full_table,
     "prompts": OUTPUTS["prompts"],
+    "entailment": entailment_table,
     "remedies": gains.gain_table,
     "remedies-setups": gains.setup_table,
     "curves": curves.point_table,

@@ -17,4 +17,4 @@
 - {<<: *fewer, recipe: released}
 
 # A random twin (B.2).
-- {<<: *stand_ins, models: EleutherAI/pythia-160m, experiment: controls, recipe: released}
+- {<<: *stand_ins, models: EleutherAI/pythia-160m, experiment: controls}

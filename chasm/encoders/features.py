@@ -48,7 +48,7 @@ def _read(path: Path) -> Features | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
         about = json.loads(path.with_suffix(".json").read_bytes())
         if about["checksum"] == _checksum(path):
-            cost = about["model_seconds"], about.get("tokens", 0)
+            cost = about.get("model_seconds", 0), about.get("tokens", 0)
             return Features(np.asarray(np.load(path, mmap_mode="r")), about["unknown"], *cost)
     return None
 

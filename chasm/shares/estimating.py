@@ -62,8 +62,9 @@ def _learnt_topics(population: Population, sample: pd.DataFrame) -> list[str]:
 def _warn_of_gaps(population: Population, sample: pd.DataFrame) -> None:
     if len(skipped := sample[sample["typed"] == ""].reset_index(names="row")):
         log.warning(
-            f"Skipped or deleted texts, which widen the intervals: {len(skipped):,}. To narrow "
-            f"them, label the lines where {rows_named(skipped)}."
+            f"Skipped or deleted texts, which widen the intervals: {len(skipped):,}. A text counts "
+            "as skipped if it has no label and one that was drawn later has, as happens when a "
+            f"sorted sheet is only partly filled. Label the lines where {rows_named(skipped)}."
         )
     if bare := sorted(set(population.texts["topic"].unique()) - set(sample["topic"])):
         log.warning(f"Topics with no label yet, and so no estimate: {listed(bare)}.")

@@ -50,7 +50,7 @@ def _facts(record: Record) -> Iterator[tuple[str, Any]]:
     yield from ((name.capitalize(), record.options.get(name)) for name in ("layer", "template"))
     yield from {"Corpus": training.get("corpus"), "Its hash": training.get("corpus_hash")}.items()
     yield "Its authors", training.get("credit") or None
-    if "texts" in training:
+    if training.get("texts"):
         yield (
             "Learnt from",
             f"{counted(training['texts'], 'text')} on {counted(training['topics'], 'topic')}",

@@ -53,7 +53,7 @@ def revisions_of(model: Any) -> Iterator[str]:
 
 def same_model(record: Record, machine: Study, opener: Callable = open_model) -> Any:
     name = str(machine.models[0] if "models" in machine.model_fields_set else record.model)
-    fix = "If it has moved or has a new name, give that with --model."
+    fix = "If it has moved, give its new place with --model."
     try:
         model = opener(name, record, machine)
     except InputError as error:
