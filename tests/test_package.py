@@ -9,6 +9,8 @@ import zipfile
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pytest
+
 import chasm
 from chasm.runs.registry import EXPERIMENTS, SYSTEMS, system_class
 from chasm.studies.experiment import experiment_called
@@ -17,6 +19,7 @@ from fixtures.pages import prose
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_the_wheel_has_every_module_and_experiment(tmp_path):
     skipped = shutil.ignore_patterns(".*", "_docs", "_proc", "*.egg-info", "__pycache__")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=skipped)

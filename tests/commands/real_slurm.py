@@ -78,7 +78,8 @@ def test_an_array_with_a_cancelled_job_ends_as_a_local_run_does(slurm, toy_csv, 
     study, out = tmp_path / "study.yml", tmp_path / "cluster"
     common = f"corpus: {toy_csv}, slurm: {{partition: small, time: '0:20:00', memory: 3G, cpus: 1}}"
     study.write_text(
-        f"- {{{common}, models: {models}, seeds: {list(range(30))}}}\n"
+        f"- {{{common}, models: {models}, seeds: {list(range(30))}, "
+        "recipe: standard, tasks: [dep, pos, ner, stance]}\n"  # long enough to be cancelled
         f"- {{{common}, model: {models[0]}, seeds: [0, 1], experiment: holdout}}"
     )
     submit = ["run", "--config", study, "--slurm", "--out", out]

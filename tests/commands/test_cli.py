@@ -91,6 +91,7 @@ def test_a_notebook_that_stops_early_is_a_failure(
         notebooks.run_notebook(notebooks.call_for(job))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags, message",
     [
@@ -183,6 +184,7 @@ def test_inspect_says_what_will_hurt(tmp_path, capsys):
         assert warning in err
 
 
+@pytest.mark.slow
 def test_a_terminal_that_has_only_ascii(tmp_path):
     toy_table().replace("bees", "abeilles é").to_csv(tmp_path / "a.csv")
     assert "abeilles \\xe9" in finish(

@@ -182,6 +182,7 @@ def test_a_flipped_bit_in_a_first_release_unit_gives_no_raw_exception(pinned):
     assert named > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["units", "instances", "maps", "plans"])
 def test_deleting_a_damaged_file_and_running_again_mends_the_folder(finished, out, kind):
     content = bytearray((path := next(out.glob(f"store/{kind}/*"))).read_bytes())
@@ -198,6 +199,7 @@ def test_deleting_a_damaged_file_and_running_again_mends_the_folder(finished, ou
     assert_same_results(out, finished)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("own", ['{"accuracy": 0.9}', '["notes.txt"]', "not JSON", "[[1, 2]]"])
 def test_a_report_leaves_the_users_report_json(out, own):
     (out / "report.json").write_text(own)

@@ -124,6 +124,7 @@ def test_wtwt_needs_its_tweets(tmp_path):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name, rows, topics, labels",
     [

@@ -96,6 +96,7 @@ def test_an_interval_needs_three_test_topics(tmp_path, caplog):
     }
 
 
+@pytest.mark.slow
 def test_years_stand_in_for_topics_and_every_frozen_experiment_runs(tmp_path):
     table = dated().drop(columns="topic")
     table["year"] = table["year"].map("14.3.{}".format)

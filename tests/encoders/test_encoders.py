@@ -79,6 +79,7 @@ def test_last_piece_pooling(checkpoint):
     )
 
 
+@pytest.mark.slow
 def test_the_decoder_is_probed_only_when_asked_for(checkpoint):
     usual, asked = Transformer(checkpoint), Transformer(checkpoint, Options(decoder=True))
     assert (usual.key != asked.key) == checkpoint.config.is_encoder_decoder

@@ -92,6 +92,7 @@ def test_a_sentence_transformers_own_reading_is_found(tmp_path, module, pooling,
     assert bool(opened(tmp_path).pooled_by) == own
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("beside", [False, True])
 @pytest.mark.parametrize(
     "loader, task",

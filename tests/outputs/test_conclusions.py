@@ -35,6 +35,7 @@ def rerun(note):
     return chasm.run(**{name: flags.get(name) for name in names})
 
 
+@pytest.mark.slow
 def test_an_undertrained_probe_is_marked_gives_no_verdict_and_its_command_mends_it(
     tmp_path, capsys
 ):

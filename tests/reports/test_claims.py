@@ -50,6 +50,7 @@ def test_each_claim_about_models_has_the_value_worked_by_hand(tmp_path):
     assert marked.tolist() == [claim for claim in expected if claim.startswith("Deduplicated")]
 
 
+@pytest.mark.slow
 def test_each_claim_about_erasure_has_the_value_worked_by_hand(tmp_path):
     models = playing("albert-base-v2", "roberta-base")
     chasm.run(toy_table(), model=models, task="stance", experiment="amnesic", seed=0, out=tmp_path)

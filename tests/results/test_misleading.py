@@ -54,6 +54,7 @@ def test_undoing_an_edit_of_an_estimator():
     assert scores[0] == scores[2] == ranked_score() > scores[1] + 30
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("column", ["label", "text"])
 def test_undoing_an_edit_of_the_corpus(column):
     table = toy_table()
@@ -117,6 +118,7 @@ def bags(texts, spans):
     return HashingVectorizer(n_features=256).transform([texts[i][a:b] for i, a, b in spans])
 
 
+@pytest.mark.slow
 def test_near_copies_give_the_curve_of_labels_no_gain():
     rng, rows = np.random.default_rng(0), []
     for topic in range(5):

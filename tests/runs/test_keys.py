@@ -104,6 +104,7 @@ def test_the_tag_column_moves_the_keys_of_ner_and_not_of_stance():
     assert {place[1].task for place in before if before[place] != after[place]} == {"ner"}
 
 
+@pytest.mark.slow
 def test_the_other_settings_move_no_key(pinned):
     usual = studies_around("default")
     before = keys_of(usual)

@@ -29,6 +29,7 @@ def units(out):
     return {path.name: path.stat().st_mtime_ns for path in out.glob("store/units/*")}
 
 
+@pytest.mark.slow
 def test_stored_scores_are_those_of_the_stored_predictions(toy_results):
     scores = chasm.load_results(toy_results).query(OVERALL)
     keys = ["model", "task", "setup", "seed"]
@@ -84,6 +85,7 @@ def test_compare_is_the_difference_of_the_gaps(toy_results):
         chasm.compare(toy_results, "hashed_words", "narow")
 
 
+@pytest.mark.slow
 def test_released_scores_are_the_mean_of_the_folds(tmp_path):
     run(tmp_path, recipe="released", task="pos")
     whole, folds = (chasm.load_results(tmp_path, by_fold=by).query(OVERALL) for by in (False, True))
@@ -141,6 +143,7 @@ def test_folders_merge_by_copying(tmp_path):
     assert sorted(chasm.load_results(tmp_path / "0").query(OVERALL)["seed"]) == [0, 0, 1, 1]
 
 
+@pytest.mark.slow
 def test_unlike_runs_are_never_averaged_together(tmp_path):
     edited = toy_table()
     edited.loc[0, "text"] = "Another sentence."

@@ -102,6 +102,7 @@ def test_a_small_corpus_names_the_points_that_it_lacks(tmp_path, caplog):
         assert words in caplog.text and words in stored
 
 
+@pytest.mark.slow
 def test_a_group_is_never_both_added_and_tested(tmp_path):
     table = toy_table().assign(author=lambda t: t["topic"] + (t.index % 7).astype(str))
     own = {"group_column": "author", "seed": 0, "out": tmp_path}

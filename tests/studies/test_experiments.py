@@ -196,11 +196,10 @@ def test_the_test_splits_features_change_no_eraser_and_no_probe(
 ):
     table, fitted = toy_table(), []
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # so that probes are fitted in order
-    for name in ("fit_fast", "fit_converged"):
-        fit = getattr(probes, name)
-        monkeypatch.setattr(
-            probes, name, lambda *a, fit=fit: fitted.append((a[0], fit(*a))) or fitted[-1][1]
-        )
+    fit = probes.train_probe
+    monkeypatch.setattr(
+        probes, "train_probe", lambda *a: fitted.append((a[0], fit(*a))) or fitted[-1][1]
+    )
 
     def first_fold(model, out):
         fitted.clear()

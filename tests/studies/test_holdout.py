@@ -70,6 +70,7 @@ def test_its_recipe_is_not_compared_with_that_of_the_probes(tmp_path):
         assert len(list(groups(open_results(tmp_path), contents()["probing"], "recipe"))) == tables
 
 
+@pytest.mark.slow
 def test_the_svm_equals_a_plain_pipeline_on_tweeteval(shared, tmp_path, monkeypatch):
     monkeypatch.setenv("CHASM_DATA", str(shared / "data"))
     svm(tmp_path, "tweeteval", recipe="released")

@@ -113,6 +113,7 @@ def test_the_report_has_a_page_a_figure_and_the_methods(shifted, monkeypatch):
     assert "saerens2002" in (out / "methods/references.bib").read_text()
 
 
+@pytest.mark.slow
 def test_no_test_label_moves_a_prediction(tmp_path):
     table, model = as_corpus(*planted("shares", seed=1, n_topics=6, size=90))
     changed = table.assign(label=table["label"].mask(table["topic"] >= 4, table.index % 2))

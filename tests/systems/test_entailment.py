@@ -9,6 +9,7 @@ import chasm
 from fixtures.tiny import save_judge, save_tiny
 from fixtures.toy import noisy_table
 
+pytestmark = pytest.mark.slow
 TABLE, TEMPLATE = noisy_table().drop(columns="set"), "On {topic}, this is {word}."
 
 

@@ -159,6 +159,7 @@ def test_a_special_piece_in_a_text_stays_text(tmp_path):
     assert kept.predict(table)["predicted"].notna().all()
 
 
+@pytest.mark.slow
 def test_prompted_models_are_in_memory_one_at_a_time(tmp_path, monkeypatch):
     loaded, alive, real = [], [], likelihoods.load_language_model
 

@@ -67,6 +67,7 @@ def test_no_request_is_paid_for_twice_across_folds_seeds_and_runs(fake):
     assert len(fake.posted) - before <= 2 and max(sent(fake).values()) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model, shots", [("chat:toy", 0), ("chat:toy", 2), ("embed:toy", 0)])
 def test_a_dry_run_sends_nothing_and_counts_what_is_left(fake, model, shots, capsys):
     flags = ["--experiment=systems", f"--model={model}", f"--endpoint={fake.url}", "--seed=0"]
@@ -263,6 +264,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_passing_fault_is_retried_and_a_lasting_one_loses_nothing(fake, fault):
     answered, calls = set(), count()
@@ -300,6 +302,7 @@ def test_a_wrong_server_gets_one_message_before_any_work(fake, kind, fault, caps
     assert cause in message and not sent(fake) and not Path("results").exists()
 
 
+@pytest.mark.slow
 def test_nothing_listening_is_named(fake):
     with socket.socket() as own:  # which holds the port, and takes no call
         own.bind(("127.0.0.1", 0))
@@ -356,6 +359,7 @@ def test_a_saved_classifier_never_supplies_an_endpoint(fake, model, capsys):
         chasm.load_classifier("kept", endpoint=fake.url)
 
 
+@pytest.mark.slow
 def test_embeddings_are_batched_and_matched_by_index(fake):
     texts = [f"Text {i} " + "long " * (i % 9) for i in range(2100)]
     vectors = chasm.encode("embed:toy", texts, endpoint=fake.url)

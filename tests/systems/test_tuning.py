@@ -134,6 +134,7 @@ def test_a_checkpoints_own_head_is_not_kept(tmp_path):
         assert len(head) == len(classes) and head.abs().max() < 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ["cpu", CUDA])
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
 def test_half_precision_learns_with_float32_weights(encoder, precision, device):
