@@ -28,7 +28,7 @@ def entailment_table(results: Results) -> pd.DataFrame:
     "`nli:` beside the default line-up, and its score without offsets."
     own = Results([c for c in results if c["encoder"] in ("svm", "pretrained", "pair", "nli")])
     raw = OUTPUTS["prompts"](own).xs("cross", level="setup")["raw"]
-    return leaderboard.full_table(own).assign(raw=raw)
+    return leaderboard.full_table(own).drop(columns=["seconds", "tokens"]).assign(raw=raw)
 
 
 OF_EACH_STANCE_CORPUS = {

@@ -15,6 +15,3 @@
 # Fewer instances (B.8).
 - &fewer {<<: *stand_ins, models: EleutherAI/pythia-70m, task: pos, max_instances: 10000}
 - {<<: *fewer, recipe: released}
-
-# A random twin (B.2).
-- {<<: *stand_ins, models: EleutherAI/pythia-160m, experiment: controls}
