@@ -25,6 +25,7 @@ from chasm.encoders.transformer import Transformer
 from chasm.systems import likelihoods
 from chasm.systems.likelihoods import Scorer, score_prompts
 from chasm.systems.prompts import Prompt
+from fixtures.language_models import save_stirred
 from fixtures.tiny import BART, BERT, NEWER, SIZES, llama_style_tokenizer, save_tiny
 from fixtures.toy import toy_table
 
@@ -39,11 +40,7 @@ def save(folder, architecture="llama", sizes=BERT, chat=None, loader=AutoModelFo
     torch.manual_seed(0)
     config = AutoConfig.for_model(architecture, **json.loads(json.dumps(sizes)), vocab_size=470)
     model = loader.from_config(config).eval()
-    with torch.no_grad():
-        for weight in model.parameters():
-            weight += 0.2 * torch.randn_like(weight)
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
+    save_stirred(model, tokenizer, folder)
     return model
 
 
