@@ -6,8 +6,8 @@ export PATH := $(BIN):$(PATH)
 # Packages are installed uncompiled. Without a cache, every process would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-long test-oldest test-wheel test-slurm lint docs results reproduce \
-	lab export bench
+.PHONY: demo test test-slow test-long test-oldest test-wheel test-slurm test-gpu lint docs results \
+	reproduce lab export bench
 
 demo: .venv/.package
 	@"$(BIN)/chasm" demo
@@ -49,6 +49,10 @@ test-wheel:
 test-slurm: .venv/.tools
 	"$(BIN)/pytest" tests/commands/real_slurm.py
 
+# Compares the GPU with the CPU, on tiny models that it builds. With no GPU, give DEVICE=cpu.
+test-gpu: .venv/.package
+	"$(BIN)/python" scripts/check_gpu.py $(DEVICE)
+
 lint: .venv/.tools
 	"$(BIN)/python" scripts/check_export.py
 	"$(BIN)/ruff" check
@@ -74,7 +78,9 @@ results: .venv/.package
 	"$(BIN)/chasm" run --config studies/site.yml --out results/site-study
 	"$(BIN)/python" scripts/keep_scores.py results/site-study
 
-# Needs the UKP corpus with its sentences in CHASM_DATA. Takes hours, and goes on where it stopped.
+# Needs the UKP corpus with its sentences in CHASM_DATA, and takes WT-WT too if that is there.
+# Takes hours, and goes on where it stopped.
+HAS_WTWT := from chasm.support.disk import data_folder; exit(not any(data_folder().glob("wtwt/*.json")))
 reproduce: .venv/.package
 	"$(BIN)/chasm" run --config studies/ukp.yml --out results/ukp
 	"$(BIN)/python" scripts/keep_ukp_scores.py results/ukp whole
@@ -85,6 +91,11 @@ reproduce: .venv/.package
 	"$(BIN)/python" scripts/sample_ukp.py results/ukp-eighth/corpus 8
 	"$(BIN)/chasm" run --config studies/ukp-eighth.yml --out results/ukp-eighth
 	"$(BIN)/python" scripts/keep_ukp_scores.py results/ukp-eighth eighth
+	"$(BIN)/python" scripts/try_lower_case.py results/ukp-quarter/corpus
+	if "$(BIN)/python" -c '$(HAS_WTWT)'; then \
+		"$(BIN)/chasm" run --config studies/wtwt.yml --out results/wtwt && \
+		"$(BIN)/python" scripts/keep_wtwt_scores.py results/wtwt; \
+	else echo "WT-WT is not in CHASM_DATA, so its tables are left as they are."; fi
 
 lab: .venv/.tools
 	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable '.[lab]'

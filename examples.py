@@ -100,6 +100,23 @@ def example_sheet(posts: pd.DataFrame, size: int = 50, seed: int = 0) -> pd.Data
     return sheet.assign(label=posts["truth"].to_numpy()[sheet["row"]])
 
 
+def authored_posts(seed: int, of_author: bool = True, of_topic: bool = False) -> pd.DataFrame:
+    "Made-up posts by 80 authors, each with one topic and words of their own, and perhaps one side."
+    rng, rows = np.random.default_rng(seed), []
+    for author in range(80):
+        topic, side = f"topic{author % 8}", rng.choice(["pro", "con"])
+        for _ in range(8):
+            label = side if of_author else rng.choice(["pro", "con"])
+            hint = label if rng.random() < 0.7 else {"pro": "con", "con": "pro"}[label]
+            words = [f"word{n}" for n in rng.integers(200, size=5)] + [f"sounds{hint}"]
+            words += [f"pet{author}x{n}" for n in rng.integers(4, size=2)]
+            words += [f"{topic}{label}"] if of_topic else []
+            day = f"2024-03-{rng.integers(1, 29):02}"
+            rows.append((" ".join(words), topic, label, f"author{author}", day))
+    table = pd.DataFrame(rows, columns=["text", "topic", "label", "author", "day"])
+    return table.assign(id=table.index + 1000)
+
+
 def clouds(n: int = 3000, width: int = 32, n_classes: int = 5, seed: int = 0) -> Problem:
     "A problem for examples and tests. The last fifth is dev."
     rng = np.random.default_rng(seed)

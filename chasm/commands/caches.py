@@ -64,10 +64,11 @@ def prune(older_than: float = 0) -> int:
     freed = 0
     for kind, path, days in entries():
         unused = FileLock(lock_file(path), timeout=0) if kind == "tunings" else nullcontext()
-        with suppress(Timeout, FileNotFoundError), unused:
+        with suppress(Timeout, FileNotFoundError, PermissionError), unused:
             if time.time() - path.lstat().st_mtime >= 86_400 * max(days, older_than):
-                freed += size_of(path)
-                remove(path)
+                size = size_of(path)
+                remove(path)  # which Windows refuses while a run has it mapped
+                freed += size
     return freed
 
 # %% ../../nbs/stages/commands/907_caches.ipynb #e92ae6dc

@@ -94,7 +94,7 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     corpus = fit.add_mutually_exclusive_group(required=True)
     corpus.add_argument("source", nargs="?", metavar="NAME|PATH", help="the corpus")
     corpus.add_argument("--corpus", help="the same, as a flag")
-    about = "svm or a model, perhaps with a prefix such as tune: or chat: (default: MiniLM)"
+    about = "svm or a model, perhaps with a prefix such as tune: or chat: (default: by language)"
     fit.add_argument("--model", dest="models", action="append", metavar="MODEL", help=about)
     fit.add_argument("--remedy", help="for a probe: centre, coral, prior, balance or erase")
     about = "the classifier's folder (default: classifier)"
@@ -268,7 +268,8 @@ def _folds(texts: bool, **settings: Any) -> int:
 def _fit(source: str | None, corpus: str | None, json: bool, **settings: Any) -> int:
     from chasm.commands.fitting import fit, fitted_screen
 
-    return _show(fitted_screen(fit(source or corpus, **settings), settings["out"]), json)
+    kept = fit(source or corpus, **settings)
+    return _show(fitted_screen(kept, settings["out"], settings), json)
 
 
 def _predict(folder: Path, source: Path, out: Path | None, **settings: Any) -> int:

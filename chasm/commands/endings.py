@@ -19,6 +19,7 @@ from chasm.outputs.cautions import (
     chance_notes,
     command_for,
     copy_notes,
+    decisions,
     interval_notes,
     mendings,
     model_notes,
@@ -26,6 +27,7 @@ from chasm.outputs.cautions import (
 from ..outputs.headings import readable
 from ..outputs.overview import note_table
 from ..results.conditions import Results
+from ..runs.flags import path_word
 from chasm.studies.experiment import (
     OVERVIEW,
     WHY,
@@ -72,9 +74,10 @@ def next_step(experiments: Sequence[str], results: Results) -> str:
     if list(experiments) == ["probing"] and len({(c["corpus"], c["task"]) for c in whole}) == 1:
         task = None if whole[0]["task"] == "stance" else [whole[0]["task"]]
         changes = {"experiments": ["systems"], "tasks": task, "models": None, "layers": None}
+        changes |= dict.fromkeys(["endpoint", "pipeline"])  # which the line-up does not use
         if ranking := command_for(whole[:1], **changes):
             return ranking
-    return shlex.join(["chasm", "report", str(results.conditions[0].store.folder)])
+    return shlex.join(["chasm", "report", path_word(results.conditions[0].store.folder)])
 
 # %% ../../nbs/stages/commands/916_endings.ipynb #a8aa6b61
 def everything(experiments: Sequence[str], results: Results) -> dict[str, Any]:
@@ -95,7 +98,7 @@ def everything(experiments: Sequence[str], results: Results) -> dict[str, Any]:
 def ending(experiments: Sequence[str], results: Results) -> Screen:
     told = any(experiment_called(name).names_chance for name in experiments)
     said = verdicts(experiments, results)
-    said += [*([] if told else chance_notes(results)), *copy_notes(results)]
+    said += [*([] if told else chance_notes(results)), *copy_notes(results), *decisions(results)]
     for _, cause, fix in list(mendings(results))[:1]:
         how = fix if ": " not in fix else "The command below should mend that."
         said.append(f"Undertrained means that {cause}. {how}")

@@ -10,6 +10,7 @@ import shlex
 
 from .screens import Screen, in_brief
 from ..outputs.headings import readable
+from ..runs.flags import path_word
 from ..runs.store import open_store, status_table
 from ..support.errors import counted, in_words
 
@@ -31,7 +32,7 @@ def status_screen(folder: str) -> Screen:
         )
     done = (table["state"] == "finished").all()
     shown = readable(in_brief(table.drop(columns="cause").rename(columns={"of": "out of"})))
-    command = shlex.join(["chasm", "report", folder]) if done else ""
+    command = shlex.join(["chasm", "report", path_word(folder)]) if done else ""
     return Screen(said, shown, next=command, data=lambda: {"runs": table})
 
 # %% ../../nbs/stages/commands/917_folders.ipynb #6e530f55

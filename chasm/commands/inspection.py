@@ -16,6 +16,7 @@ from .screens import Screen
 from ..data.copies import essence, near_copy_notes
 from ..data.corpus import Corpus, count_table
 from ..outputs.headings import readable
+from ..runs.decisions import decided, decision_notes
 from ..runs.design import Design, task_notes
 from ..runs.flags import corpus_words, flags_of
 from ..runs.settings import Study
@@ -41,11 +42,13 @@ def _hazards(rows: pd.DataFrame) -> Iterator[str]:
         yield f"Labels with 90% or more of their texts in one topic: {listed(pairs)}."
 
 # %% ../../nbs/stages/commands/906_inspection.ipynb #84269553
-def _trial(study: Study, corpus: Corpus, shares: dict[str, float]) -> Iterator[str]:
-    "The warnings of a design. It puts the shares of near copies in `shares`."
+def _trial(study: Study, corpus: Corpus, found: dict[str, Any]) -> Iterator[str]:
+    "The warnings of a design. What else it finds goes into `found`."
     try:
         design = Design(study, corpus)
-        shares |= design.scheme.near_copies() or {}
+        found["near_copies"] = shares = design.scheme.near_copies() or {}
+        found["decided"] = decided(design, design.study.models)
+        found["columns"] = dict(design.corpus.columns)
         yield from [*design.scheme.notes, *near_copy_notes(shares)]
         for name in design.asked:
             if study.tasks or not design.needs_spacy(name):
@@ -60,17 +63,17 @@ def describe(study: Study, corpus: Corpus) -> dict[str, Any]:
     "Counts of rows, topics and labels, where each role was found, and warnings."
     rows = corpus.rows
     topics, labels = (rows[column].value_counts().to_dict() for column in ("topic", "label"))
-    shares: dict[str, float] = {}
-    warnings = [*corpus.notes, *_hazards(rows), *_trial(study, corpus, shares)]
+    found: dict[str, Any] = {"columns": dict(corpus.columns), "near_copies": {}, "decided": {}}
+    warnings = [*corpus.notes, *_hazards(rows), *_trial(study, corpus, found)]
     counts = {"rows": len(rows), "topics": topics, "labels": labels}
-    return counts | {"columns": dict(corpus.columns), "warnings": warnings, "near_copies": shares}
+    return counts | found | {"warnings": warnings}
 
 # %% ../../nbs/stages/commands/906_inspection.ipynb #596d3ad4
 def inspection(study: Study, corpus: Corpus, about: dict[str, Any]) -> Screen:
     credit = f" ({corpus.credit})" if corpus.credit else ""
     head = f"{corpus.name}: {about['rows']:,} texts, {len(about['topics']):,} topics{credit}."
     columns = "; ".join(f"{role} from {column}" for role, column in corpus.columns.items())
-    said = [head, f"Read {columns}."]
+    said = [head, f"Read {columns}.", *decision_notes(about["decided"])]
     if shares := about["near_copies"]:
         found = f"{shares['in']:.1f}% In-Topic and {shares['cross']:.1f}% Cross-Topic"
         said.append(f"Test texts with a near copy in train: {found}.")

@@ -21,6 +21,7 @@ from ..runs.settings import COLUMN, Study, changed, settings_label, singular, un
 from ..runs.store import create_store, now, save_list
 from ..runs.units import Unit
 from ..studies.experiment import Experiment, experiment_called, parts
+from ..support.disk import digest
 from ..support.errors import InputError, in_words
 from ..support.terminal import announce, visible
 from ..systems.protocol import System, by_system, system_of
@@ -81,9 +82,9 @@ def save_plan(job: Job) -> None:
     for task in {unit.task for unit in job.units}:  # even if its units are done: it may be deleted
         save_instances(job.run.design, task, job.run.store)
     corpus = job.run.design.corpus
-    if not job.run.store.has("topic_words", corpus.key):
-        words = top_words(corpus.texts, corpus.rows["topic"])
-        job.run.store.write("topic_words", corpus.key, words, {})
+    key = digest(corpus.key, "characters") if corpus.by_characters else corpus.key
+    if not job.run.store.has("topic_words", key):
+        job.run.store.write("topic_words", key, top_words(corpus.texts, corpus.rows["topic"]), {})
     save_list(job.run.store, "plans", job.keys, **names_of(job))
     stored = [key for key in job.keys if job.run.store.has("units", key)]
     if len(stored) == len(job.keys) and superseded(job.run.study.out, stored):

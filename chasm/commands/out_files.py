@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..data.writers import WRITERS, as_bytes, delimited, mixed_columns
+from ..data.writers import WRITERS, as_bytes, delimited, for_excel, mixed_columns
 from ..reading.formulas import is_live
 from ..support.disk import atomic_write, cache_folder, digest, file_digest
 from ..support.errors import InputError, RunError, listed
@@ -77,4 +77,4 @@ def print_table(table: pd.DataFrame, end: str = "\r\n") -> None:
         fix = "For a spreadsheet, send the table straight to a file."
         logging.getLogger("chasm").warning(f"Cells that could run as formulas: {live:,}. {fix}")
     sys.stdout.flush()
-    sys.stdout.buffer.write(lines.encode())
+    sys.stdout.buffer.write(for_excel(lines) if guarded else lines.encode())

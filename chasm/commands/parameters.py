@@ -15,6 +15,7 @@ from IPython import get_ipython
 from IPython.display import HTML, Markdown, display
 
 from .jobs import Job, save_plan
+from ..outputs.cautions import decisions
 from ..reports.formats import html_text
 from ..reports.pages import MOST_ROWS
 from ..results.conditions import Condition, Results, open_results
@@ -60,7 +61,8 @@ def start(
     if len(study.models) > 1:
         raise InputError("A notebook runs one model. For several, use chasm run.")
     ((study, blueprint),) = parts(study)
-    run = Run(Design(study, blueprint=blueprint), study.models[0])
+    design = Design(study, blueprint=blueprint)
+    run = Run(design, design.study.models[0])
     create_store(study.out)
     save_plan(Job(run, experiment))
     pd.options.display.max_rows = pd.options.display.max_colwidth = None
@@ -98,7 +100,7 @@ def show(run: Run, more_keys: Iterable[str] = ()) -> None:
     experiment = experiment_called(run.study.experiments[0])
     own = open_results(run.study.out, [*map(run.key, experiment.plan(run)), *more_keys])
     answer = answer_of([experiment.name], own)
-    said = [*experiment.verdict(own), *answer.found, *answer.unsettled]
+    said = [*experiment.verdict(own), *answer.found, *answer.unsettled, *decisions(own)]
     plain = 'class="tex2jax_ignore mathjax_ignore"'  # a $ in a topic is a dollar sign
     sentences = (f"<p {plain}>{html_text(text)}</p>" for text in dict.fromkeys(said))
     display(Markdown("### The answer"), HTML("".join(sentences)))

@@ -19,6 +19,7 @@ from .out_files import check_output
 from .screens import Screen
 from ..data.new_texts import columns_for
 from ..data.writers import WRITERS, as_bytes
+from ..runs.flags import path_word
 from ..runs.settings import READING_NEW, Study, make_study
 from ..shares.drawing import check_whole
 from chasm.shares.population import (
@@ -37,7 +38,7 @@ from ..systems.folders import read_record
 
 # %% ../../nbs/stages/commands/913_sampling.ipynb #130a7e6d
 def command_line(name: str, source: Path, **flags: Any) -> str:
-    words = ["chasm", name, f"./{source}" if str(source).startswith("-") else str(source)]
+    words = ["chasm", name, path_word(source)]
     for setting, value in flags.items():
         flag = "--" + setting.replace("_", "-")
         if value is not None:

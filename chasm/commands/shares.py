@@ -16,6 +16,7 @@ import pandas as pd
 
 from .sampling import command_line
 from .screens import Screen
+from ..data.writers import for_excel
 from ..outputs.headings import readable, span
 from ..outputs.style import clipped
 from ..reports.formats import as_csv
@@ -82,12 +83,13 @@ def paragraphs(shares: pd.DataFrame) -> list[str]:
 def write_files(shares: pd.DataFrame, out: Path) -> None:
     from chasm.reports.writing import save_figure
 
-    texts = {"txt": "\n\n".join(map(visible, paragraphs(shares))) + "\n", "csv": as_csv(shares)}
+    texts = {"txt": "\n\n".join(map(visible, paragraphs(shares))) + "\n"}
     texts["tex"] = as_latex(paper_table(shares))
     with TemporaryDirectory() as scratch:
         save_figure(share_figure(shares), Path(scratch, "shares"))
         files = {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
     files |= {f"shares.{suffix}": text.encode() for suffix, text in texts.items()}
+    files["shares.csv"] = for_excel(as_csv(shares))
     for name, content in files.items():
         with atomic_write(out / name) as draft:
             draft.write_bytes(content)

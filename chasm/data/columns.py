@@ -6,13 +6,13 @@
 __all__ = ['pick_columns']
 
 # %% ../../nbs/stages/data/103_columns.ipynb #11c31611
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pandas as pd
 
-from .corpus import as_text
+from .corpus import as_text, without_errors
 from .splits import read_times, years_of
-from ..reading.roles import USUAL_NAMES, Named, candidates
+from ..reading.roles import USUAL_NAMES, Named, candidates, likeliest
 from ..support.errors import InputError, in_words, listed
 
 # %% ../../nbs/stages/data/103_columns.ipynb #79015d80
@@ -26,7 +26,10 @@ def _position(name: str, header: list, role: str, named: Named) -> int | None:
     return found[0] if len(found) == 1 else None
 
 # %% ../../nbs/stages/data/103_columns.ipynb #387c4325
-def _check_found(name: str, header: list, named: Named, stand_ins: Mapping[str, str]) -> None:
+def _check_found(
+    name: str, table: pd.DataFrame, named: Named, stand_ins: Mapping[str, str]
+) -> None:
+    header = list(table.columns)
     needed = ["text"] if "time" in named else ["text", "topic"]
     roles = [role for role in dict.fromkeys([*needed, *named]) if role not in stand_ins]
     if not (missing := [role for role in roles if not candidates(header, role, named)]):
@@ -35,25 +38,32 @@ def _check_found(name: str, header: list, named: Named, stand_ins: Mapping[str, 
     flags = in_words(f"--{role}-column" for role in missing)
     if "label" not in named and not candidates(header, "label", named):
         flags += ", and any labels with --label-column"
+    columns = likeliest(header, table[:500].to_numpy().tolist())
     raise InputError(
-        f"{name} has {what}. Its columns are: {listed(header, 30)}. Say which to use with "
+        f"{name} has {what}. Its columns are: {columns}. Say which to use with "
         f"{flags}. Without a header, give columns by number."
     )
 
 # %% ../../nbs/stages/data/103_columns.ipynb #6d95fae8
 def pick_columns(
-    name: str, table: pd.DataFrame, named: Named, stand_ins: Mapping[str, str] | None = None
+    name: str,
+    table: pd.DataFrame,
+    named: Named,
+    stand_ins: Mapping[str, str] | None = None,
+    without: Collection[str] = (),
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     "The columns of `table` that play a role, renamed to it, and where each was found."
     header, picked, origins = list(table.columns), {}, {}
-    _check_found(name, header, named, stand_ins or {})
+    _check_found(name, table, named, stand_ins or {})
     for role in dict.fromkeys([*USUAL_NAMES, *named]):
         if stand_ins and role in stand_ins:
             picked[role], origins[role] = stand_ins[role], "the name of the file or sheet"
-        elif (at := _position(name, header, role, named)) is not None:
+        elif role not in without and (at := _position(name, header, role, named)) is not None:
             origins[role] = str(header[at]).strip()
             try:
-                picked[role] = as_text(role, table.iloc[:, at]).reset_index(drop=True)
+                picked[role] = without_errors(
+                    as_text(role, table.iloc[:, at].reset_index(drop=True))
+                )
             except InputError as error:
                 raise InputError(f"{name}, column {origins[role]!r}: {error}") from None
     roles = pd.DataFrame(picked)

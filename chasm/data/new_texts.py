@@ -22,7 +22,7 @@ from ..reading.collections import read_path
 from ..reading.exported import unwrapped
 from ..reading.headers import NoHeader, OneColumn
 from ..reading.places import Parts, roles_in_names
-from ..reading.roles import USUAL_NAMES, Named, candidates
+from ..reading.roles import USUAL_NAMES, Named, candidates, likeliest
 from ..reading.tables import flattened, frame_parts
 from ..reading.treebanks import WORDS
 from ..reading.words import join_words
@@ -62,9 +62,8 @@ def _column(where: str, table: pd.DataFrame, role: str, wanted: Wanted) -> pd.Se
     if not found:
         name = {**wanted.fitted, **wanted.given}.get(role)
         lacks = f"{where} has no {role} column{f' {name!r}' if name else ''}. {wanted.roles[role]}"
-        raise InputError(
-            f"{lacks.strip()} Its columns are: {listed(header, 30)}. Name one with {flag}."
-        )
+        columns = likeliest(header, table[:500].to_numpy().tolist())
+        raise InputError(f"{lacks.strip()} Its columns are: {columns}. Name one with {flag}.")
     column = table.iloc[:, found[0]].reset_index(drop=True)
     if role == "text":
         column = join_words(where, column.to_frame("text"), {})[0]["text"]

@@ -8,15 +8,17 @@ __all__ = ['matched_topics', 'without_labels', 'Reading', 'join_parts']
 # %% ../../nbs/stages/data/104_parts.ipynb #c78fc425
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from .columns import pick_columns
 from .corpus import Corpus, make_corpus
+from .labels import label_key
+from .several_topics import check_joined, one_topic_a_row
 from ..reading.places import Parts, name_notes, roles_in_names
-from ..reading.roles import Named, candidates, plain_name
+from ..reading.roles import Named, candidates
 from ..reading.treebanks import WORDS, gold_tokens
 from ..reading.words import ENTITIES, gold_entities, join_words
 from ..support.errors import USUAL_LIMITS, InputError, Limits, listed, one_of
@@ -41,13 +43,13 @@ def matched_topics(name: str, cells: pd.Series, pattern: str) -> pd.Series:
 
 # %% ../../nbs/stages/data/104_parts.ipynb #fe0d9052
 def without_labels(labels: pd.Series, dropped: Sequence[str]) -> pd.Series:
-    known = {label: plain_name(label) for label in labels.dropna().unique()}
+    known = {label: label_key(label) for label in labels.dropna().unique()}
     if not known:
         raise InputError("--drop-label finds no labels. Name their column with --label-column.")
     for label in dropped:
-        if plain_name(label) not in known.values():
+        if label_key(label) not in known.values():
             one_of("label to drop", label, known)
-    return labels.mask(labels.map(known).isin(map(plain_name, dropped)))
+    return labels.mask(labels.map(known).isin(map(label_key, dropped)))
 
 # %% ../../nbs/stages/data/104_parts.ipynb #3ced075c
 def _list_notes(corpus: Corpus) -> list[str]:
@@ -85,6 +87,8 @@ class Reading:
     topic_pattern: str | None = None
     drop_labels: Sequence[str] = ()
     encoding: str | None = None
+    topic_separator: str | None = None
+    without: Collection[str] = ()  # what was turned off with `none`: group, pair or separator
 
 
 def _part_roles(
@@ -100,7 +104,7 @@ def _part_roles(
             "add --topic-pattern if the topic is part of an id."
         )
     stand_ins = {role: value for role, value in from_name.items() if role in lacking}
-    roles, origins = pick_columns(where, table, named, stand_ins)
+    roles, origins = pick_columns(where, table, named, stand_ins, reading.without)
     if reading.topic_pattern is not None:
         cells = roles["topic"].where(roles["text"].fillna("").str.strip() != "")
         roles["topic"] = matched_topics(where, cells, reading.topic_pattern)
@@ -135,6 +139,15 @@ def _distinct_names(table: pd.DataFrame) -> pd.DataFrame:
     unique = [f"{name} ({i})" if counts[name] > 1 else name for i, name in enumerate(names, 1)]
     return table.set_axis(unique, axis=1)
 
+# %% ../../nbs/stages/data/104_parts.ipynb #d3c93318
+def _by_topic(table: pd.DataFrame, reading: Reading) -> tuple[pd.DataFrame, list[str]]:
+    if len(found := candidates(list(table), "topic", reading.named)) != 1:
+        return table, []
+    rows = one_topic_a_row(table.reset_index(drop=True), found[0], reading.topic_separator)
+    if several := rows.index[rows.index.duplicated()].nunique():
+        return rows, [f"Texts with several topics, which count under each: {several:,}."]
+    return rows, []
+
 # %% ../../nbs/stages/data/104_parts.ipynb #ed50b56e
 def join_parts(name: str, source: str, parts: Parts, reading: Reading, several: bool) -> Corpus:
     "One corpus. Errors call it `source`. The parts' names count only if there are `several`."
@@ -143,15 +156,18 @@ def join_parts(name: str, source: str, parts: Parts, reading: Reading, several: 
     for place, table in parts.items():
         part = "/".join(place) if several else ""
         where = f"{part} in {source}" if several else source
+        table, repeated = _by_topic(table, reading)
         tables[place], notes = join_words(where, table, reading.named)
         roles, used = _part_roles(where, tables[place], in_names[place], reading)
         picked.append(roles)
-        for note in [*notes, *_text_notes(roles["text"])]:
+        for note in [*repeated, *notes, *_text_notes(roles["text"])]:
             noted[note].append(part)
         for role, column in used.items():
             origins[role].append(column)
     _check_gold(source, tables)
     rows = pd.concat(picked, ignore_index=True)
+    if not reading.topic_separator and "separator" not in reading.without:
+        check_joined(source, rows["topic"].dropna().unique())
     if reading.drop_labels:
         rows["label"] = without_labels(rows.get("label", pd.Series()), reading.drop_labels)
     whole = pd.concat(map(_distinct_names, tables.values()), ignore_index=True)

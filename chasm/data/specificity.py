@@ -13,6 +13,7 @@ import pandas as pd
 import regex
 
 from .corpus import Corpus
+from .languages import cut_up
 from ..support.errors import InputError
 
 # %% ../../nbs/stages/data/113_specificity.ipynb #c6222aec
@@ -44,6 +45,10 @@ def binned(scores: pd.DataFrame, distinct: bool = False) -> pd.DataFrame:
 WORD = regex.compile(r"\w+(?:['’]\w+)*")  # in this library, \w takes in accents and vowel signs
 
 
+def _words(text: str) -> list[str]:
+    return [part for word in WORD.findall(text) for part in cut_up(word)]
+
+
 def log_odds(texts: Any, topics: Any) -> pd.DataFrame:
     """How strongly each word belongs to one topic.
 
@@ -59,7 +64,7 @@ def log_odds(texts: Any, topics: Any) -> pd.DataFrame:
         )
     if texts.isna().any() or topics.isna().any():
         raise InputError("Some texts or topics are missing. Fill them in, or remove those rows.")
-    cut = texts.map(lambda text: WORD.findall(text) if isinstance(text, str) else text)
+    cut = texts.map(lambda text: _words(text) if isinstance(text, str) else text)
     words = cut.explode().dropna().astype("str").str.lower()
     if (topics := topics[words.index].reset_index(drop=True)).nunique() < 2:
         raise InputError("Log odds set each topic against the others. Give words of two or more.")

@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .corpus import Corpus, as_text, merge_spellings
+from .corpus import Corpus, as_text, merge_spellings, without_errors
+from .labels import label_key
 from ..reading.readers import read_file
 from ..reading.roles import candidates
 from ..support.disk import digest
@@ -131,7 +132,7 @@ Found = tuple[pd.DataFrame, list[str]]  # a task's candidates, and notes on them
 
 
 def _labels(name: str, column: pd.Series) -> tuple[pd.Series, list[str]]:
-    labels, merged = merge_spellings(as_text(name, column))
+    labels, merged = merge_spellings(without_errors(as_text(name, column)), label_key)
     notes = [f"{name}: merged spellings of a label: {listed(merged)}."] if merged else []
     if blank := labels.isna().sum():
         notes.append(f"{name}: rows left out, as they have no label: {blank:,}.")

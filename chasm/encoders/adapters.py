@@ -7,6 +7,7 @@ __all__ = ['whole_model']
 
 # %% ../../nbs/stages/encoders/207_adapters.ipynb #a76938e5
 import json
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -37,10 +38,14 @@ def _base_class(adapter: Path) -> Any:
 # %% ../../nbs/stages/encoders/207_adapters.ipynb #603fe1ff
 def _load_base(checkpoint: Checkpoint, adapter: Path) -> Any:
     options = without_kernels(checkpoint.options) | {"dtype": torch.float32}
-    with TemporaryDirectory() as bare:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as bare:  # Windows keeps a mapped file
         if options[SOURCE] == checkpoint.adapter[SOURCE]:
             for path in set(adapter.iterdir()) - set(adapter.glob("adapter_*")):
-                Path(bare, path.name).symlink_to(path.resolve())
+                try:
+                    Path(bare, path.name).symlink_to(path.resolve())
+                except OSError:  # on Windows, few users may make links
+                    if path.is_file():
+                        shutil.copy(path, bare)
             options[SOURCE] = bare
         return _base_class(adapter).from_pretrained(**options)
 

@@ -119,9 +119,9 @@ def load_with_head(checkpoint: Checkpoint, classes: Sequence[str], pad_id: int) 
     return model
 
 # %% ../../nbs/stages/encoders/202_architectures.ipynb #6c500056
-def load_with_own_head(checkpoint: Checkpoint, dtype: torch.dtype) -> Any:
+def load_with_own_head(checkpoint: Checkpoint, dtype: torch.dtype, **place: Any) -> Any:
     "A classifier, as it was trained."
-    model, lacking = _load(AutoModelForSequenceClassification, checkpoint, dtype=dtype)
+    model, lacking = _load(AutoModelForSequenceClassification, checkpoint, dtype=dtype, **place)
     _check_whole(checkpoint, lacking, unused=())
     return model.eval()
 
@@ -154,8 +154,8 @@ def decoder_start(checkpoint: Checkpoint) -> int:
     raise _cannot_prompt(checkpoint, "its config does not say how an answer begins")
 
 
-def load_language_model(checkpoint: Checkpoint, dtype: torch.dtype) -> Any:
-    model, lacking = _load(language_model_class(checkpoint), checkpoint, dtype=dtype)
+def load_language_model(checkpoint: Checkpoint, dtype: torch.dtype, **place: Any) -> Any:
+    model, lacking = _load(language_model_class(checkpoint), checkpoint, dtype=dtype, **place)
     _check_whole(checkpoint, lacking, unused=())
     return model.eval()
 

@@ -157,7 +157,9 @@ def _write(encoder: Encoder, texts: Sequence[Text], spans: Spans, paths: Paths) 
             draft.finish()
     finally:
         for draft in (draft for draft in drafts.values() if not draft.state.exists()):
-            draft.path.unlink(missing_ok=True)
+            draft.matrix = None  # Windows deletes no file that is mapped
+            with suppress(PermissionError):
+                draft.path.unlink(missing_ok=True)
 
 # %% ../../nbs/stages/encoders/206_features.ipynb #b15513fa
 def _reading_key(model: Any, paired: bool) -> str:

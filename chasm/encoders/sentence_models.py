@@ -41,10 +41,13 @@ def pooling_key(checkpoint: Checkpoint) -> str | None:
     return digest(parts, [file_digest(path) for path in files])  # the revision covers the rest
 
 # %% ../../nbs/stages/encoders/209_sentence_models.ipynb #a2ca1abb
-def load_sentence_model(checkpoint: Checkpoint, device: str, **loading: Any) -> Any:
+def load_sentence_model(checkpoint: Checkpoint, device: str, copy: str = "", **loading: Any) -> Any:
+    "`copy` is a folder to load in its place."
     from sentence_transformers import SentenceTransformer
 
     options = without_kernels(checkpoint.adapter or checkpoint.options).copy()
+    if copy:
+        options = {SOURCE: copy, "trust_remote_code": options["trust_remote_code"]}
     place = None if "device_map" in loading else device
     try:
         return SentenceTransformer(

@@ -22,13 +22,15 @@ from chasm.encoders.devices import (
     Halving,
     check_room,
     input_device,
-    out_of_memory,
+    loading,
     precision_notes,
     run_batches,
     side_by_side,
     speed_up,
     spread_built,
     spreading,
+    straight_to,
+    wait_for,
 )
 from chasm.encoders.sentence_models import (
     forget,
@@ -42,13 +44,14 @@ from chasm.encoders.spans import (
     Text,
     align,
     by_text,
+    joined,
     pair_separator,
     tokenise,
     windows,
 )
 from .tokenizers import needs_cuts
 from ..support.disk import digest
-from ..support.errors import RunError
+from ..support.threads import slices
 
 # %% ../../nbs/stages/encoders/204_transformer.ipynb #0e9a3a71
 def by_budget(lengths: Sequence[int], budget: int, equal: bool = False) -> Iterator[np.ndarray]:
@@ -120,7 +123,9 @@ def prepare(checkpoint: Checkpoint, options: Options, device: str, **spread: Any
         for weight in model.parameters():
             weight.data = weight.data.to(dtype)
     else:
-        model = architectures.load(checkpoint, dtype, options.decoder, **spread)
+        model = architectures.load(
+            checkpoint, dtype, options.decoder, **(spread or straight_to(device))
+        )
     if spread:
         return spread_built(model, spread) if options.untrained else model
     if (device, dtype) == ("cpu", torch.float32):
@@ -154,6 +159,7 @@ class _Pass:
         start = time.perf_counter()
         with torch.inference_mode():
             states = self.read({name: each.to(self.device) for name, each in inputs.items()})
+            wait_for(self.device)
             seconds = (time.perf_counter() - start) / self.at_once
             vectors = pool(states, bags)
         work = (seconds, sum(len(each.ids) for each in texts), self.all_pieces)
@@ -243,12 +249,8 @@ def _fitted(encoder: Transformer, spread: dict[str, Any]) -> Any:
         check_room(name, 4 * weights, fix)
     elif not spread and encoder.device != "cuda":
         check_room(name, weights * getattr(torch, options.precision).itemsize, fix)
-    try:
+    with loading(name, fix):
         return prepare(encoder.checkpoint, options, encoder.device, **spread)
-    except (RuntimeError, MemoryError) as error:
-        if not out_of_memory(error):
-            raise
-        raise RunError(f"{name} does not fit in memory. {fix}") from None
 
 # %% ../../nbs/stages/encoders/204_transformer.ipynb #339ed863
 BUDGETS = {"cpu": 256, "mps": 2048, "cuda": 8192, "spread": 8192}  # pieces in a batch
@@ -286,16 +288,33 @@ def _encode(
         yield from parts
 
 # %% ../../nbs/stages/encoders/204_transformer.ipynb #1b572dc8
+def _own_twin(encoder: Transformer, spread: dict[str, Any]) -> Any:
+    "Its weights are drawn on the CPU before any is moved, so they are the same on every device."
+    dtype = getattr(torch, encoder.options.precision)
+    model = load_sentence_model(encoder.checkpoint, "cpu", dtype=dtype)
+    forget(model, _fitted(replace(encoder, device="cpu"), {}))
+    if not spread:
+        return model.to(encoder.device)
+    model.save(copy := f"{spread['offload_folder']}/twin", create_model_card=False)
+    return load_sentence_model(encoder.checkpoint, encoder.device, copy, dtype=dtype, **spread)
+
+
 def _own_pooling(
     encoder: Transformer, texts: Sequence[Text], spans: np.ndarray, spread: dict[str, Any]
 ) -> Iterator[Batch]:
     checkpoint, dtype = encoder.checkpoint, getattr(torch, encoder.options.precision)
-    model = load_sentence_model(checkpoint, encoder.device, dtype=dtype, **spread)
-    if encoder.options.untrained:
-        forget(model, _fitted(encoder, {}))
+    with loading(checkpoint.name):
+        if encoder.options.untrained:
+            model = _own_twin(encoder, spread)
+        else:
+            places = spread or straight_to(encoder.device)
+            model = load_sentence_model(checkpoint, encoder.device, dtype=dtype, **places)
+    read = Halving(lambda own: sentence_vectors(model, checkpoint.tokenizer, own))
     for at in np.array_split(np.arange(len(spans)), 1 + len(spans) // 512):
-        start = time.perf_counter()
-        vectors = sentence_vectors(model, checkpoint.tokenizer, [texts[i] for i in spans[at, 0]])
+        start, own = time.perf_counter(), [texts[i] for i in spans[at, 0]]
+        order = np.argsort([len(joined(text)) for text in own], kind="stable")
+        parts = (read([own[i] for i in order[part]]) for part in slices(len(own), 32))
+        vectors = np.concatenate([each for part in parts for each in part])[np.argsort(order)]
         yield Batch(at, [vectors], np.zeros(len(at), bool), time.perf_counter() - start)
 
 

@@ -228,7 +228,12 @@ def remedy_glance(results: Results) -> pd.DataFrame:
     for row in rows:
         cells = {"cross": row["cross"]}
         if "allowed" in row:
-            cells |= gain_columns("gain", row["allowed"])
+            gain = row["allowed"]
+            cells |= {
+                "gain": gain["gain"],
+                "widened_low": gain["fixed_low"],
+                "widened_high": gain["fixed_high"],
+            }
             cells |= {"Δ in": row["in_change"], "verdict": row["verdict"]}
         shown.append(cells)
     return _by_remedy(rows, shown)

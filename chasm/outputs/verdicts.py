@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
-from .answer import Place, Row, elsewhere, row_of, verdict
+from .answer import Place, Row, elsewhere, is_slight, most_lost, row_of, verdict
 from .headings import span
 from .names import from_rows, named, task_name
 from ..results.conditions import Condition, Results
@@ -36,6 +36,7 @@ def who(places: Iterable[Place]) -> str:
 NO_VERDICT = {
     "undertrained": "There is no verdict for {}: the classifier is undertrained.",
     "leaked": "There is no verdict for {}: the model was tuned on the test texts.",
+    "unreadable": "There is no verdict for {}: the model cannot read these texts.",
     "no interval": "There is no verdict for {}: that takes 100 test texts or more.",
 }
 
@@ -43,6 +44,8 @@ NO_VERDICT = {
 def obstacle(*conditions: Condition) -> str:
     if any(c.leaked for c in conditions):
         return "leaked"
+    if any(c.unreadable for c in conditions):
+        return "unreadable"
     return "undertrained" if any(c.undertrained for c in conditions) else ""
 
 
@@ -95,6 +98,15 @@ _OF_A_GAP = {
 }
 
 
+def _slight(rows: list[Row]) -> str:
+    places = who((row["model"], row["task"]) for row in rows)
+    here, there = ([most_lost(row, low) or 0 for row in rows] for low in ("fixed_low", "low"))
+    text = f"On these topics, any loss is under {max(here):.1f} points of macro F1 for {places}."
+    if all(there):
+        return f"{text} On others like them, it is under {max(there):.1f} on average."
+    return f"{text} That cannot be said of other topics."
+
+
 def gap_verdict(results: Results) -> list[str]:
     "Of each run's last layer."
     rows = [row_of(name, c) for name, c in named(results.deepest())]
@@ -103,8 +115,10 @@ def gap_verdict(results: Results) -> list[str]:
         if own := [row for row in rows if verdict(row) == kind]:
             beyond = _beyond(own, "loss" if kind == "lower" else "gain")
             said.insert(0, " ".join([*_sizes(own, verb), beyond]))
+    if slight := list(filter(is_slight, rows)):
+        said.append(_slight(slight))
     kinds = {}
-    for row in rows:
+    for row in (row for row in rows if not is_slight(row)):
         kind = verdict(row).replace("too few texts", "no interval")
         fallen = kind == "lower" and "cross" in row["at_chance"]
         kinds[row["model"], row["task"]] = "floor" if fallen else kind

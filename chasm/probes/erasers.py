@@ -143,10 +143,18 @@ def a_tenth(groups: Any, seed: int = 0) -> np.ndarray:
 # %% ../../nbs/stages/probes/305_erasers.ipynb #066a7ba8
 class Erasing(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     eraser_: Eraser
+    __metadata_request__fit = {"concept": True}
 
     @property
     def rank_(self) -> int:
         return self.eraser_.rank
+
+    def fit_transform(self, X: Any, y: Any = None, **given: Any) -> np.ndarray:
+        if given.get("concept") is None:  # a pipeline hands each step the labels
+            step = type(self).__name__.lower()
+            fix = f"Name what to erase with concept=, or in a pipeline with {step}__concept=."
+            warnings.warn(f"y itself is erased. {fix}", UserWarning, 3)
+        return self.fit(X, y, **given).transform(X)
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "eraser_")
@@ -164,14 +172,14 @@ class Erasing(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 class LEACE(Erasing):
     """Erases a concept with the smallest change that gives all its classes the same mean.
 
-    `X` has shape (instances, dimensions), and `y` is the concept: a class of any type for each row.
+    `X` has shape (instances, dimensions), and `concept`, or else `y`, a class for each row.
     `transform` keeps the shape, and `rank_` is the number of directions removed.
 
-    >>> without_topic = chasm.LEACE().fit(X_train, topics_train).transform(X_test)
+    >>> without_topic = chasm.LEACE().fit(X_train, concept=topics_train).transform(X_test)
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
-        X, y = checked(self, X, y)
+    def fit(self, X: Any, y: Any = None, concept: Any = None) -> Self:
+        X, y = checked(self, X, y if concept is None else concept)
         self.eraser_ = fit_leace(Concept(X, y, held_out=np.zeros(len(y), bool)))
         return self
 
@@ -179,19 +187,19 @@ class LEACE(Erasing):
 class INLP(Erasing):
     """Erases a concept by projecting away the directions that linear classifiers use for it.
 
-    `X` has shape (instances, dimensions), and `y` is the concept: a class of any type for each row.
+    `X` has shape (instances, dimensions), and `concept`, or else `y`, a class for each row.
     `transform` keeps the shape. `rank_` is the number of directions removed, and `accuracies_` has
     the concept's held-out accuracy, in %, at the start and after each of at most `rounds` rounds.
 
-    >>> without_topic = chasm.INLP().fit(X_train, topics_train).transform(X_test)
+    >>> without_topic = chasm.INLP().fit(X_train, concept=topics_train).transform(X_test)
     """
 
     def __init__(self, rounds: int = 20, random_state: int = 0) -> None:
         self.rounds, self.random_state = rounds, random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, concept: Any = None) -> Self:
         "A tenth of the rows is held out, or of the `groups` if each row is given one."
-        X, y = checked(self, X, y)
+        X, y = checked(self, X, y if concept is None else concept)
         check_consistent_length(X, groups)
         held_out = a_tenth(np.arange(len(y)) if groups is None else groups, self.random_state)
         if held_out.all():

@@ -44,17 +44,15 @@ def _features(table: pa.Table) -> dict[str, Any]:
     return about.get("info", {}).get("features", {})
 
 
-def with_names(
-    table: pd.DataFrame, features: Mapping[str, Any], labels: bool = True
-) -> pd.DataFrame:
-    "The table with names for its lists of tags and, with `labels`, for its single labels."
+def with_names(table: pd.DataFrame, features: Mapping[str, Any]) -> pd.DataFrame:
+    "The table with names for its labels and its lists of tags."
     for column in features.keys() & set(table):
         feature = features[column]
         inner = feature[0] if isinstance(feature, list) else feature.get("feature")
         if isinstance(inner, dict) and isinstance(inner.get("names"), list):
             name_of = dict(enumerate(inner["names"])).get
             table[column] = [None if x is None else list(map(name_of, x)) for x in table[column]]
-        elif labels and inner is None and isinstance(feature.get("names"), list):
+        elif inner is None and isinstance(feature.get("names"), list):
             table[column] = table[column].map(dict(enumerate(feature["names"])))
         else:
             continue
@@ -83,8 +81,7 @@ def read_parquet(path: File, named: Named, limits: Limits, as_given: bool = Fals
             table = file.read(use_threads=False)
     except pa.ArrowException as error:
         raise InputError(f"{path} is not a whole Parquet file ({error}). Save it again.") from None
-    frame = frame_of(table, as_given)
-    return frame if as_given else with_names(frame, _features(table), labels=False)
+    return with_names(frame_of(table, as_given), _features(table))
 
 # %% ../../nbs/stages/reading/061_arrow.ipynb #64ba6f2e
 def _listed_in(folder: Folder, name: str, key: str) -> list[Any]:

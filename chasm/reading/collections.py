@@ -14,7 +14,7 @@ from pathlib import Path
 
 from .archives import File, Folder, Packed, unpacked, unpacked_size, zip_folder
 from .arrow import read_saved, saved_sets
-from .decoding import read_text
+from .decoding import read_texts
 from chasm.reading.documents import (
     AS_FILES,
     AS_LINES,
@@ -23,6 +23,7 @@ from chasm.reading.documents import (
     may_be_document,
     named_as_documents,
 )
+from .joins import with_joins
 from .places import SET, Parts, Place
 from .readers import SUFFIXES, is_prose, read_file
 from .roles import Named
@@ -87,7 +88,7 @@ def _documents(
         return [], []
     sample = [unpacked(each.entry) for each in files[:: 1 + len(files) // 20]]
     unpacked_size(sample[0], sample, limits)
-    texts = [read_text(file, encoding) for file in sample]
+    texts, _ = read_texts(sample, encoding)
     if 2 * sum(is_prose(text, named) for text in texts) <= len(texts):
         return [], []
     if are_lists(texts, len(files) / len({each.place[:-1] for each in files}), named):
@@ -127,8 +128,9 @@ def read_folder(
     read = [replace(each, place=each.place[wrapping:]) for each in read]
     if documents:
         limits.check(folder, rows=len(read))
-        texts = [(each.place, read_text(unpacked(each.entry), encoding)) for each in read]
-        return document_parts(texts, named, limits), notes
+        texts, guessed = read_texts([unpacked(each.entry) for each in read], encoding)
+        placed = [(each.place, text) for each, text in zip(read, texts, strict=True)]
+        return document_parts(placed, named, limits), notes + guessed
     parts, rows = {}, 0
     for each in read:
         tables, more = _tables(each, named, limits, encoding, as_given)
@@ -154,9 +156,12 @@ def read_path(
     "The tables in a file, a folder or a zip file."
     try:
         if path.is_dir() or path.suffix.lower() == ".zip":
-            return read_folder(path, named, limits, encoding, as_given)
-        tables, notes = read_file(path, named, limits, plain_lines, encoding, as_given)
+            parts, notes = read_folder(path, named, limits, encoding, as_given)
+        else:
+            tables, notes = read_file(path, named, limits, plain_lines, encoding, as_given)
+            parts = {(name,): table for name, table in tables.items()}
     except OSError as error:
         cause = f"Cannot read {error.filename or path} ({error.strerror or error})."
         raise InputError(f"{cause} Check the file.") from None
-    return {(name,): table for name, table in tables.items()}, notes
+    parts, joins = with_joins(parts, named)
+    return parts, notes + joins

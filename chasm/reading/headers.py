@@ -6,12 +6,14 @@
 __all__ = ['Rows', 'Lines', 'Noted', 'by_number', 'find_header', 'misfit', 'to_table', 'NoHeader', 'OneColumn', 'under_header']
 
 # %% ../../nbs/stages/reading/052_headers.ipynb #2601f6fb
+from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 
 import pandas as pd
 
-from .roles import USUAL_NAMES, Named, candidates, plain_name
-from ..support.errors import InputError, listed
+from .roles import USUAL_NAMES, Named, candidates, likeliest, plain_name
+from ..support.errors import InputError
 
 # %% ../../nbs/stages/reading/052_headers.ipynb #71ad0e3e
 Rows = list[list[str]]
@@ -117,16 +119,22 @@ def _without_header(path: object, body: Lines, topic: str) -> Noted:
         )
     if fewest == most:
         return table, []
+    usual, sizes = Counter(widths.values()).most_common(1)[0][0], Counter(topics)
+    for line, own in zip(widths, topics, strict=False):
+        if widths[line] > usual and sizes[own] == 1:
+            raise misfit(path, line, body[line], "has more cells, and a topic of its own")
     return table, [f"Rows have {fewest} to {most} cells. Check that no text holds the separator."]
 
 # %% ../../nbs/stages/reading/052_headers.ipynb #c145f895
 class NoHeader(InputError):
     "With the first row's cells, for a reader that wants other columns than a corpus's."
 
-    def __init__(self, path: object, cells: list[str]) -> None:
-        self.cells = cells
+    def __init__(self, path: object, header: list[str], rows: Sequence[list[str]] = ()) -> None:
+        self.cells = [cell for cell in header if cell.strip()]
+        filled = [at for at, cell in enumerate(header) if cell.strip()]
+        names = likeliest(self.cells, [[r[at] for at in filled if at < len(r)] for r in rows[:500]])
         super().__init__(
-            f"{path} has no text column, or no header. Its columns are: {listed(cells, 30):.600}. "
+            f"{path} has no text column, or no header. Its columns are: {names:.600}. "
             "Name the right one with --text-column, and any topics and labels with --topic-column "
             "and --label-column. Without a header, give columns by number."
         )
@@ -153,7 +161,7 @@ def under_header(path: object, lines: Lines, named: Named, as_given: bool = Fals
             "column for the text and one for the topic, separated by commas, semicolons or tabs."
         )
     if not roles:
-        raise NoHeader(path, cells)
+        raise NoHeader(path, rows[start], rows[start + 1 :])
     notes = []
     if by_number(named) or _under_data(rows, start):
         notes.append(f"Row {start + 1} is taken for the header, and the texts start below it.")

@@ -14,12 +14,13 @@ import pandas as pd
 
 from .archives import PIECE, File, unpacked, unpacked_size
 from .arrow import read_parquet
-from .decoding import known_encoding, read_text
+from .decoding import known_encoding, read_texts
 from .delimited import HEAD, read_delimited, text_lines
 from .exported import is_fasttext, read_fasttext, unwrapped
 from .headers import Noted, find_header
 from .roles import Named
 from .screening import lines_of, screen_delimited, screen_json, screen_sentences
+from .statistical import STATISTICAL, read_statistical
 from .tables import flattened, read_json, typed
 from .treebanks import read_treebank
 from .words import read_word_lines, tag_position
@@ -30,7 +31,7 @@ from ..support.errors import InputError, Limits
 JSON, EXCEL = (".json", ".jsonl", ".ndjson"), (".xlsx", ".xlsm", ".xls", ".ods")
 CONLL = (".conllu", ".conll", ".iob", ".iob2", ".bio", ".bioes")
 TABLES = (".csv", ".tsv", ".tab")
-SUFFIXES = (*TABLES, ".txt", ".parquet", *CONLL, *JSON, *EXCEL)
+SUFFIXES = (*TABLES, ".txt", ".parquet", *CONLL, *JSON, *EXCEL, *STATISTICAL)
 
 
 def _head(text: str) -> str:
@@ -115,14 +116,18 @@ def read_file(
         tables, notes = read_workbook(path, named, limits, as_given)
     elif suffix == ".parquet":
         tables = {path.stem: read_parquet(path, named, limits, as_given)}
+    elif suffix in STATISTICAL:
+        tables = read_statistical(path, limits)
     elif suffix in JSON:
         screen_json(path, limits, encoding)
-        tables = read_json(path, read_text(path, encoding), named, as_given)
+        (text,), own = read_texts([path], encoding)
+        tables, notes = read_json(path, text, named, as_given), [f"{path.name}: {n}" for n in own]
         tables = {name: t if as_given else flattened(t) for name, t in tables.items()}
     else:
         if size > PIECE:
             _screen(path, named, limits, encoding)
-        table, own = _read_text(path, read_text(path, encoding), named, plain_lines, as_given)
-        tables, notes = {path.stem: table}, [f"{path.name}: {note}" for note in own]
+        (text,), guessed = read_texts([path], encoding)
+        table, own = _read_text(path, text, named, plain_lines, as_given)
+        tables, notes = {path.stem: table}, [f"{path.name}: {note}" for note in guessed + own]
     tables, more = _finished(path.name, tables, named, as_given)
     return tables, notes + more

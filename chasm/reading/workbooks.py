@@ -6,13 +6,15 @@
 __all__ = ['Sheet', 'read_workbook']
 
 # %% ../../nbs/stages/reading/060_workbooks.ipynb #537797cf
+import io
+import re
 import warnings
 import zipfile
 from typing import Any
 
 import pandas as pd
 
-from .archives import File
+from .archives import DAMAGE, File
 from .headers import Lines, Noted, find_header, under_header
 from .roles import Named
 from .tables import Figure
@@ -26,26 +28,31 @@ def _value(result: Any, written: Any) -> Any:
     from openpyxl.utils.escape import unescape
 
     never_computed = result.value is None and result.data_type != "str"
-    value = written if never_computed else result.value
-    return unescape(value) if isinstance(value, str) else value
+    if not isinstance(value := written if never_computed else result.value, str):
+        return value
+    halves = unescape(value).encode("utf-16", "surrogatepass")  # an emoji is escaped in two
+    return halves.decode("utf-16", "replace")
 
 
-def _sheets(path: File) -> dict[str, Sheet]:
+def _sheets(book: bytes) -> tuple[dict[str, Sheet], list[str]]:
+    "The sheets that can be seen, and the names of the hidden ones."
     import openpyxl
 
-    sheets = {}
-    with path.open("rb") as first, path.open("rb") as second:
-        computed = openpyxl.load_workbook(first, read_only=True, data_only=True)
-        for sheet in openpyxl.load_workbook(second, read_only=True).worksheets:
-            results = computed[sheet.title]
-            for each in (sheet, results):
-                each.reset_dimensions()  # some programs misstate them
-            pairs = zip(results.rows, sheet.values, strict=True)
-            rows = [list(map(_value, *pair)) for pair in pairs]
-            while rows and not any(str(v).strip() for v in rows[-1] if v is not None):
-                rows.pop()
-            sheets[sheet.title] = dict(enumerate(rows, start=1))
-    return {title: rows for title, rows in sheets.items() if rows}
+    sheets, hidden = {}, []
+    computed = openpyxl.load_workbook(io.BytesIO(book), read_only=True, data_only=True)
+    for sheet in openpyxl.load_workbook(io.BytesIO(book), read_only=True).worksheets:
+        if sheet.sheet_state != "visible":
+            hidden.append(sheet.title)
+            continue
+        results = computed[sheet.title]
+        for each in (sheet, results):
+            each.reset_dimensions()  # some programs misstate them
+        pairs = zip(results.rows, sheet.values, strict=True)
+        rows = [list(map(_value, *pair)) for pair in pairs]
+        while rows and not any(str(v).strip() for v in rows[-1] if v is not None):
+            rows.pop()
+        sheets[sheet.title] = dict(enumerate(rows, start=1))
+    return {title: rows for title, rows in sheets.items() if rows}, hidden
 
 # %% ../../nbs/stages/reading/060_workbooks.ipynb #852ae7a3
 def _as_lines(sheet: Sheet) -> Lines:
@@ -63,6 +70,20 @@ def _table(source: str, sheet: Sheet, named: Named, as_given: bool) -> Noted:
             table.isetitem(at, pd.Series(map(Figure, table.iloc[:, at]), table.index, object))
     return table.reset_index(drop=True), notes
 
+# %% ../../nbs/stages/reading/060_workbooks.ipynb #3138d6fb
+def _contents(path: File, limits: Limits) -> bytes:
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+        limits.check(path, gigabytes=sum(each.file_size for each in archive.infolist()) / 1e9)
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as copy:
+            for name in archive.namelist():
+                part = archive.read(name)
+                if name.endswith("styles.xml"):
+                    part = re.sub(
+                        rb"<(\w+:|)fill\s*/>", rb"<\1fill><\1patternFill/></\1fill>", part
+                    )
+                copy.writestr(name, part)
+    return buffer.getvalue()
+
 # %% ../../nbs/stages/reading/060_workbooks.ipynb #93daea79
 def _has_header(sheet: Sheet, named: Named) -> bool:
     return (
@@ -76,19 +97,19 @@ def read_workbook(
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
     "The table on each sheet, and a note on the sheets that have none."
     try:
-        with path.open("rb") as file, zipfile.ZipFile(file) as archive:
-            limits.check(path, gigabytes=sum(each.file_size for each in archive.infolist()) / 1e9)
         with warnings.catch_warnings(action="ignore"):  # about styles that it cannot keep
-            sheets = _sheets(path)
+            sheets, hidden = _sheets(_contents(path, limits))
     except InputError:
         raise
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError):
+    except (*DAMAGE, LookupError, ValueError, SyntaxError, TypeError):
         fix = "Save it as .xlsx or CSV."
         raise InputError(f"{path} is not a workbook that chasm reads. {fix}") from None
     if not sheets:
         raise InputError(f"{path} is empty. It needs a header and a row for each text.")
     kept = {title: sheet for title, sheet in sheets.items() if _has_header(sheet, named)} or sheets
     tables, notes = {}, []
+    if hidden:
+        notes.append(f"{path.name}: sheets left out, as they are hidden: {listed(hidden)}.")
     if others := listed(title for title in sheets if title not in kept):
         notes.append(f"{path.name}: sheets left out, as they have no header: {others}.")
     for title, sheet in kept.items():

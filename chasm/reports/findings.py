@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['TABLE_4', 'TOKENS', 'CLAIMS', 'candidates', 'pick', 'Evidence', 'evidence', 'Mean', 'sum_of', 'like_with_like',
-           'over_topics', 'fisher_interval', 'concentration_against_gap', 'Claim', 'verdict', 'findings_table']
+           'effect_of', 'over_topics', 'fisher_interval', 'concentration_against_gap', 'Claim', 'verdict',
+           'findings_table']
 
 # %% ../../nbs/stages/reports/850_findings.ipynb #bc188ee6
 from collections.abc import Callable, Iterable, Sequence
@@ -32,7 +33,7 @@ def candidates(results: Results, models: str = "", tasks: str = "", **wanted: An
         named = not models or model_name(c["model"].partition("@")[0]) in models.split()
         asked = not tasks or c["task"] in tasks.split()
         scored = c.paired_seeds if c["scheme"] == "folds" else "cross" in c.complete
-        if named and asked and scored and c["layer"] == c["card"]["depth"] and not c.leaked:
+        if named and asked and scored and c["layer"] == c["card"]["depth"] and not c.void:
             found.append(c)
     return Results(sorted(found, key=lambda c: len(c["changed"])))
 
@@ -141,7 +142,7 @@ def _effect(
     return [Mean([c for c, _ in pairs], of, sign), Mean([plain for _, plain in pairs], of, -sign)]
 
 
-def _effect_of(results: Results, of: str = "both", **wanted: Any) -> Evidence | None:
+def effect_of(results: Results, of: str = "both", **wanted: Any) -> Evidence | None:
     return sum_of(*_effect(results, pick(results, **wanted), of=of))
 
 # %% ../../nbs/stages/reports/850_findings.ipynb #237130fa
@@ -328,15 +329,15 @@ _TREATMENTS = [
           "difference in F1", "<",
           lambda r: _two_effects(r, _ERASED | _FRAGILE, _RANDOM | _FRAGILE)),
     Claim("W 6", "Fine-tuning raises stance", "change in F1", ">",
-          lambda r: _effect_of(r, tasks="stance", **_TUNED)),
+          lambda r: effect_of(r, tasks="stance", **_TUNED)),
     Claim("W 6", "Fine-tuning lowers the probes", "change in F1", "<",
-          lambda r: _effect_of(r, tasks=TOKENS, **_TUNED)),
+          lambda r: effect_of(r, tasks=TOKENS, **_TUNED)),
     Claim("W 6", "It lowers DEP and POS more than NER", "difference in change", "<",
           lambda r: _effect_by_tasks(r, "dep pos", "ner", **_TUNED)),
     Claim("W 6", "It lowers In-Topic more than Cross-Topic", "change in gap", ">",
-          lambda r: _effect_of(r, "gap", tasks=TOKENS, **_TUNED)),
+          lambda r: effect_of(r, "gap", tasks=TOKENS, **_TUNED)),
     Claim("W B.2", "Random twins score far lower", "difference in F1", "<",
-          lambda r: _effect_of(r, experiment="controls", encoder="random"), bound=-5),
+          lambda r: effect_of(r, experiment="controls", encoder="random"), bound=-5),
     Claim("W B.5", "Classes bound to one topic have the largest gaps", "rank correlation", "<",
           lambda r: concentration_against_gap(pick(r))),
     Claim("W B.8", "More instances raise accuracy", "most minus fewest", ">", _more_instances),

@@ -8,7 +8,7 @@ __all__ = ['introduction', 'unrun_experiments', 'sections', 'opening_blocks', 'c
 # %% ../../nbs/stages/reports/854_first_page.ipynb #52e6ec4b
 from collections.abc import Collection, Iterator, Mapping
 
-from ..outputs.cautions import interval_notes, model_notes, undertrained_notes
+from ..outputs.cautions import decisions, interval_notes, model_notes, undertrained_notes
 from ..outputs.names import model_name, task_in_prose, task_order
 from ..outputs.overview import labelled_by, stored_notes
 from .pages import bullets, heading, paragraph
@@ -87,7 +87,12 @@ def sections(results: Results, elsewhere: Collection[str] = ()) -> dict[str, lis
     further = (
         list(unrun_experiments(results, elsewhere)) if answer.found and not only_ranked else []
     )
-    cautions = [*interval_notes(results), *model_notes(results), *stored_notes(results)]
+    cautions = [
+        *decisions(results),
+        *interval_notes(results),
+        *model_notes(results),
+        *stored_notes(results),
+    ]
     return {
         "What was found": answer.found or ["This run shows neither a loss nor a gain."],
         "What it cannot tell": answer.unsettled,

@@ -22,6 +22,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ..data.writers import for_excel
 from ..outputs.cautions import undertrained_notes
 from ..outputs.headings import KEY, has_margins, readable
 from ..outputs.published import order_table, reproduction_table
@@ -147,7 +148,7 @@ def _blocks(
     if isinstance(made, Figure):
         save_figure(made, folder / "figures" / stem)
         return pages.figure_blocks(output.title, output.caption, stem, made.get_figwidth())
-    (folder / "tables" / f"{stem}.csv").write_bytes(as_csv(made).encode())
+    (folder / "tables" / f"{stem}.csv").write_bytes(for_excel(as_csv(made)))
     shown = readable(made, output.digits, output.own_headings)
     caption = f"{output.caption} {KEY}" if has_margins(shown) else output.caption
     latex = f"% Needs booktabs. For the caption: {latex_text(caption)}\n{as_latex(shown)}"

@@ -119,6 +119,16 @@ class Condition:
         return any(unit.get("leaked") for unit in self.units)
 
     @property
+    def unreadable(self) -> bool:
+        "Whether its model lacks too many of the texts' pieces."
+        return "unknown pieces" in self["methods"]
+
+    @property
+    def void(self) -> bool:
+        "Whether its scores mean nothing, for one of those two reasons."
+        return self.leaked or self.unreadable
+
+    @property
     def asked(self) -> str:
         "When it was last run, or asked for again."
         return max(unit["asked"] for unit in self.units)

@@ -9,7 +9,7 @@ __all__ = ['F1', 'COLUMNS', 'BASELINES', 'boards', 'newest', 'unanswered', 'rank
 # %% ../../nbs/stages/results/703_rankings.ipynb #9042306a
 import logging
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -24,12 +24,13 @@ from ..scoring.intervals import BOUNDS, Estimate, contrast
 from ..scoring.scores import Tally, position, tally_of
 from ..support.disk import digest
 from ..support.errors import InputError, listed
+from ..systems.replies import reply_notes
 
 # %% ../../nbs/stages/results/703_rankings.ipynb #1f935706
 def boards(results: Results) -> list[Results]:
     found = defaultdict(list)
     for c in results.where(experiment="systems"):
-        if "cross" in c.complete and not c.leaked:
+        if "cross" in c.complete and not c.void:
             found[c["corpus"], c["texts_hash"], c["instances"]].append(c)
     return [Results(conditions) for conditions in found.values()]
 
@@ -64,8 +65,15 @@ def ranking_notes(results: Results) -> list[str]:
             notes.append(
                 f"{c['model']} named no label for {n:,.0f} test texts. They count as wrong."
             )
-    if leaked := sorted({c["model"] for c in results.where(experiment="systems") if c.leaked}):
+        units = [unit for folds in c.complete["cross"].values() for unit in folds]
+        rows = sorted({row for unit in units for row in unit.get("filtered", ())})
+        marks = sum((Counter(unit.get("fingerprints")) for unit in units), Counter[str]())
+        notes += reply_notes(c["model"], [f"row {row} from 0" for row in rows], marks)
+    ranked = results.where(experiment="systems")
+    if leaked := sorted({c["model"] for c in ranked if c.leaked}):
         notes.append(f"Not ranked, as it was tuned on the test texts: {listed(leaked)}.")
+    if unreadable := sorted({c["model"] for c in ranked if c.unreadable}):
+        notes.append(f"Not ranked, as it cannot read these texts: {listed(unreadable)}.")
     return notes
 
 

@@ -4,10 +4,11 @@
 
 # %% auto #0
 __all__ = ['USUAL', 'corpus_of', 'Blueprint', 'recipe_of', 'own_tasks', 'token_table', 'check_language', 'usual_tasks',
-           'has_four_topics', 'Design', 'task_notes', 'save_instances']
+           'has_four_topics', 'with_models', 'with_groups', 'Design', 'task_notes', 'save_instances']
 
 # %% ../../nbs/stages/runs/604_design.ipynb #5de17499
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from ..data.catalogue import load_corpus
 from ..data.copies import near_copy_notes
 from ..data.corpus import Corpus
 from ..data.folds import ROLES
+from ..data.groups import grouped_by, telling_columns
 from ..data.languages import foreign_language
 from chasm.data.tasks import (
     WHOLE,
@@ -35,6 +37,7 @@ from chasm.data.tasks import (
 )
 from ..probes.recipes import RECIPES, Recipe, Schedule, waldis_schedule
 from ..reading.roles import candidates
+from .known_models import ENGLISH, MULTILINGUAL, Defaults
 from .schemes import FoldedTask, Scheme, TopicFolds, gap_scheme
 from .settings import TASKS, NamedTable, Study
 from .store import Store
@@ -45,9 +48,8 @@ from ..support.errors import InputError, one_of
 def corpus_of(study: Study) -> Corpus:
     roles = ("text", "topic", "label", "group", "time", "tag", "pair")
     named = {role: name for role in roles if (name := getattr(study, f"{role}_column"))}
-    corpus = load_corpus(
-        study.corpus, named, study.limits, study.topic_pattern, study.drop_labels, study.encoding
-    )
+    reading = study.topic_pattern, study.drop_labels, study.encoding, study.topic_separator
+    corpus = load_corpus(study.corpus, named, study.limits, *reading)
     return replace(corpus, name=study.corpus_name or corpus.name)
 
 # %% ../../nbs/stages/runs/604_design.ipynb #58bb3150
@@ -64,6 +66,7 @@ class Blueprint:
     ranks: bool = False  # whether it sets whole systems against each other, on one sentence task
     final: bool = False  # whether a system is fitted to be kept, for topics that are yet to come
     settle: Callable[[Study], Study] = lambda study: study  # its own defaults and refusals
+    line_up: Callable[[Defaults, Corpus], tuple] = lambda models, corpus: (models.encoder,)
 
 
 USUAL = Blueprint()
@@ -113,7 +116,7 @@ def token_table(name: str, corpus: Corpus, pipeline: str) -> tuple[pd.DataFrame,
 def check_language(name: str, corpus: Corpus, study: Study) -> None:
     if corpus.credit or "pipeline" in study.model_fields_set:
         return
-    if language := foreign_language(corpus.texts):
+    if language := foreign_language(corpus.texts, share=0.75):
         raise InputError(
             f"{corpus.name} does not look like English (it reads as {language!r}), and the labels "
             f"for {name} would come from spaCy's English pipeline. Name a pipeline for its "
@@ -137,6 +140,25 @@ def has_four_topics(corpus: Corpus, own: Mapping[str, Found]) -> bool:
     counts += [topics[found["row"]].nunique() for found in whole]
     return min((count for count in counts if count >= 3), default=0) == 4
 
+# %% ../../nbs/stages/runs/604_design.ipynb #fdde3d59
+def with_models(study: Study, corpus: Corpus, blueprint: Blueprint) -> Study:
+    if "models" in study.model_fields_set:
+        return study
+    models = blueprint.line_up(MULTILINGUAL if corpus.language else ENGLISH, corpus)
+    return study.model_copy(update={"models": models})
+
+# %% ../../nbs/stages/runs/604_design.ipynb #7be0dcc9
+def with_groups(study: Study, corpus: Corpus, own: Mapping[str, Found]) -> Corpus:
+    if study.group_column or corpus.credit or study.recipe == "released":
+        return corpus
+    whole = (found for found, _ in own.values() if (found["start"] == WHOLE).all())
+    tasks = [corpus.rows["label"], *(found.set_index("row")["label"] for found in whole)]
+    for column in telling_columns(corpus, tasks, used=own):
+        with suppress(InputError):
+            gap_scheme(study, grouped := grouped_by(corpus, column), RECIPES[study.recipe])
+            return grouped
+    return corpus
+
 # %% ../../nbs/stages/runs/604_design.ipynb #83e629e3
 class Design:
     "The corpus of a study, and its tasks, folded."
@@ -144,9 +166,11 @@ class Design:
     def __init__(
         self, study: Study, corpus: Corpus | None = None, blueprint: Blueprint = USUAL
     ) -> None:
-        self.study, self.corpus, self.blueprint = study, corpus or corpus_of(study), blueprint
+        corpus, self.blueprint = corpus or corpus_of(study), blueprint
+        self.study = study = with_models(study, corpus, blueprint)
+        self.own = own_tasks(study, corpus)
+        self.corpus = with_groups(study, corpus, self.own)
         self.recipe = recipe_of(study, blueprint, self.corpus)
-        self.own = own_tasks(study, self.corpus)
         asked = study.tasks or usual_tasks(study, self.corpus)
         self.asked = [name for name in TASKS if name in asked] + list(self.own)
         self.scheme = blueprint.scheme(study, self.corpus, self.recipe)
@@ -155,6 +179,12 @@ class Design:
             self.study = study.model_copy(update={"folds": 4})
             self.scheme = blueprint.scheme(self.study, self.corpus, self.recipe)
         self.folded = cache(lambda name: _fold_task(self, name))
+
+    @property
+    def of_pairs(self) -> bool:
+        "Whether each row holds two texts, and every system is to read both."
+        given = "stance_input" in self.study.model_fields_set
+        return "pair" in self.corpus.rows and (self.study.stance_input == "pair" or not given)
 
     def needs_spacy(self, name: str) -> bool:
         return name in ("dep", "pos", "ner") and not self.corpus.has_gold(name)

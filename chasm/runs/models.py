@@ -99,7 +99,8 @@ def encode(
 
     `model` is a Hugging Face ID, a folder, glove[:PATH] or embed:MODEL. A text is a string, or a
     pair (topic, text). A span is (text index, start, end), in characters. Layer 0 is the first.
-    It takes the settings of `run` that concern a model, such as `device=` and `pooling=`.
+    It takes the settings of `run` that concern a model, such as `device=` and `pooling=`, and
+    has its limits, which `max_characters=` and `max_rows=` raise.
 
     >>> chasm.encode("google-bert/bert-base-uncased", ["Bees hum."], spans=[(0, 5, 8)]).shape
     (1, 768)
@@ -110,9 +111,14 @@ def encode(
         parts = text if isinstance(text, tuple) and len(text) == 2 else [text]
         if not all(isinstance(part, str) and part.strip() for part in parts):
             raise InputError(f"Cannot encode {text!r:.60}. Give only texts, or pairs of them.")
+    study = only(settings, ENCODING, "encode")
+    longest = max(
+        len(part) for text in texts for part in ([text] if isinstance(text, str) else text)
+    )
+    study.limits.check("What is to be encoded", rows=len(texts), characters=longest)
     spans = whole_spans(len(texts)) if spans is None else checked_spans(spans, texts)
     model = long_name(model) if isinstance(model, str) else model
-    encoder = open_encoder(model, only(settings, ENCODING, "encode"), list(map(joined, texts)))
+    encoder = open_encoder(model, study, list(map(joined, texts)))
     (layer,) = resolve_layers([int(layer)], str(model), encoder.depth)
     with progress("Encoding", len(spans), "spans") as bar:
         positions, vectors = zip(*vectors_of(encoder, layer, texts, spans, bar.update), strict=True)

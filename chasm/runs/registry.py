@@ -72,10 +72,14 @@ OF_SOME_MODELS = {
     "all vectors": "knowing a user's function by all its vectors for a task",
     "own pooling": "reading a sentence-transformers model as that library does",
     "own tokenizer": "reading with an adapter's tokenizer, where that is not its base model's",
+    "unknown pieces": "giving no verdict on a model that cannot read the texts",
+    "characters": "giving the SVM runs of characters, where it cannot find the words",
+    "whole texts": "making sure that a server read all of each text that it gave a vector for",
 }
 
 # %% ../../nbs/stages/runs/600_registry.ipynb #02843799
 VERSIONS = {  # any method that is not listed has version 1
+    "chat": 2,
     "copies": 2,
     "curves": 2,
     "erasure/released": 2,

@@ -16,7 +16,9 @@ from typing import Any, Protocol
 import pandas as pd
 
 import chasm
+from .decisions import MOST_UNKNOWN, decided, unknown_pieces
 from .design import Blueprint, Design, save_instances
+from .known_models import short_name
 from .leaks import is_leaked, leak_notes
 from .models import Model, resolve_layers
 from .registry import SYSTEMS, system_class, versions_of
@@ -73,14 +75,27 @@ class Run:
         return system_class(self.kind).reads_pair(self.design, task)
 
     @cached_property
+    def unreadable(self) -> str:
+        "Why its model cannot read the corpus, if so."
+        if (share := unknown_pieces(self.model, self.design.corpus.texts)) <= MOST_UNKNOWN:
+            return ""
+        return (
+            f"{short_name(self.name)} cannot read these texts: it does not know {share:.0f}% of "
+            "their pieces. Choose a model for their language, such as mMiniLM."
+        )
+
+    @cached_property
     def notes(self) -> list[str]:
-        return [*self.design.notes, *leak_notes(self.design, self.name, self.model)]
+        leaks = leak_notes(self.design, self.name, self.model)
+        return [*self.design.notes, *leaks, *filter(None, [self.unreadable])]
 
 # %% ../../nbs/stages/runs/607_runs.ipynb #d8ad7af1
 def methods_used(run: Run, unit: Unit) -> set[str]:
     folded = run.design.folded(unit.task)
     methods = methods_of(unit, run.design.recipe.name, folded.task.whole) | folded.methods
     methods |= run.system(run.kind).methods(unit) & READING
+    if run.unreadable:
+        methods.add("unknown pieces")
     return methods | run.system(unit.encoder).methods(unit)
 
 # %% ../../nbs/stages/runs/607_runs.ipynb #2f24bd3c
@@ -114,6 +129,8 @@ def provenance(run: Run) -> About:
         "corpus_source": run.study.corpus if isinstance(run.study.corpus, str) else None,
         "credit": design.corpus.credit,
         "grouped_by": design.corpus.columns.get("group"),
+        "paired_with": design.corpus.columns.get("pair"),
+        "decided": decided(design, [run.source]),
         "near_copies": design.near_copies,
         "card": model.card | {"depth": model.depth},
         "study": run.study.model_dump(mode="json", exclude={"corpus", "models", "out", "slurm"}),

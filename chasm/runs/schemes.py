@@ -24,7 +24,9 @@ from chasm.data.folds import (
     UKP_PLAN,
     UNUSED,
     Folds,
+    Plan,
     Split,
+    cross_topic,
     draw_folds,
     groupings,
     keep_apart,
@@ -172,6 +174,31 @@ def _among(scheme: "TopicFolds", topics: set[str], task: Task) -> FoldedTask:
     notes = [note, *inner.notes, *folded.notes]
     return replace(folded, task=task, notes=notes, methods=frozenset({"unlabelled topics"}))
 
+# %% ../../nbs/stages/runs/603_schemes.ipynb #df694805
+def _check_strays(corpus: Corpus, plan: Plan) -> None:
+    sizes = corpus.rows["topic"].value_counts()
+    splits = ([t for t in fold if fold[t] == role] for fold in plan for role in (TEST, DEV))
+    for topic in (own[0] for own in splits if sizes[own].sum() == 1 and sizes.median() >= 4):
+        at = int((corpus.rows["topic"] == topic).argmax())
+        row = corpus.table.index[at] + 1
+        raise InputError(
+            f"The topic {topic[:60]!r} has one text, too few to fold. It is in row {row:,} "
+            f"(line {row + 1:,} with a header), and begins {corpus.texts[at][:40]!r}. Mend its "
+            "topic, or remove it."
+        )
+
+
+def _check_repeats(corpus: Corpus, plan: Plan, texts: pd.Series) -> None:
+    topics = corpus.rows["topic"]
+    if all({TRAIN, DEV} <= set(fold) for fold in cross_topic(topics, plan, pd.factorize(texts)[0])):
+        return
+    shared = (topics.groupby(texts).nunique() > 1).mean()
+    raise InputError(
+        f"{shared:.0%} of the texts stand under several topics. A text that is tested cannot be "
+        "trained on too, so a fold has none left for train or dev. Keep each text under one "
+        "topic, or choose another --topic-column."
+    )
+
 # %% ../../nbs/stages/runs/603_schemes.ipynb #d08c2007
 class TopicFolds(Scheme):
     method = "folds"
@@ -184,6 +211,9 @@ class TopicFolds(Scheme):
         fixed = is_ukp and recipe.fixed_ukp_folds
         self.plan = UKP_PLAN if fixed else plan_topics(sizes, study.folds)
         self.texts = draw_folds(rows["topic"], self.plan, self.compared, rows.get("group"))
+        _check_strays(corpus, self.plan)
+        if recipe.split_by_text:
+            _check_repeats(corpus, self.plan, self.compared)
         _check_groups(corpus, self.texts)
         self.notes += plan_notes(self.plan, sizes) + _unused_sets(rows)
         dropped = (self.texts["cross"] == UNUSED).sum(axis=1)

@@ -47,8 +47,7 @@ ONE_TOPIC, PART = "(all)", "(part)"
 
 def wanted_for(study: Study, **fitted: str) -> Wanted:
     "`fitted` names columns by which the file's header may be known."
-    named = {role: getattr(study, f"{role}_column") for role in ("text", "topic", "pair")}
-    given = {role: name for role, name in named.items() if name}
+    given = study.columns("text", "topic", "pair")
     return Wanted({"text": ""}, given, fitted, study.topic_pattern, study.limits, study.encoding)
 
 
@@ -68,6 +67,8 @@ def _roles(name: str, table: pd.DataFrame, wanted: Wanted) -> pd.DataFrame:
     roles = dict.fromkeys(["text", *given], "")
     if wanted.topic_pattern or columns_for(header, "topic", wanted):
         roles["topic"] = ""
+    if len(columns_for(header, "pair", wanted)) == 1 and "text" not in given:
+        roles["pair"] = ""  # a person needs both halves too
     try:
         new = read_new(table, replace(wanted, roles=roles, given=given))
     except InputError as error:
@@ -114,10 +115,12 @@ def _probabilities(population: Population, predicted: Iterable[str]) -> pd.DataF
     if table.empty:
         return table
     numbers = table.apply(pd.to_numeric, errors="coerce").astype(float)
-    is_blank = (table.isna() | (table.astype("str") == "")).to_numpy().all()
-    fits = (numbers >= 0).to_numpy().all() and np.allclose(numbers.sum(axis=1), 1, atol=0.05)
+    given = numbers[
+        ~(table.isna() | (table.astype("str") == "")).all(axis=1)
+    ]  # a row may have none
+    fits = (given >= 0).to_numpy().all() and np.allclose(given.sum(axis=1), 1, atol=0.05)
     keys = pd.Index(map(key_of, table.columns))
-    if (is_blank or fits) and keys.is_unique and set(predicted) <= set(keys):
+    if fits and keys.is_unique and set(predicted) <= set(keys):
         return numbers
     names = listed(f"p_{name}" for name in table)
     log.warning(f"Not used, as they are not a probability for each class: {names}.")
@@ -139,13 +142,14 @@ def predictions_in(population: Population) -> Predictions:
             f"{listed(population.table, 30)}. Give the file that chasm predict wrote."
         )
     predicted = keys_of(column)
+    if (first := predicted[predicted != ""].drop_duplicates()).empty:
+        raise InputError(f"{population.name} has no predictions. Give what chasm predict wrote.")
     if len(empty := predicted.index[predicted == ""]):
         cause = f"{population.name} has texts with no prediction, in these rows from 0"
-        raise InputError(f"{cause}: {listed(empty)}. Fill them in.")
-    first = predicted.drop_duplicates()
+        log.warning(f"{cause}: {listed(empty)}. They count for the shares, and as wrong.")
     numbers = _probabilities(population, first)
     classes = {key_of(name): name for name in numbers}
     classes |= dict(zip(first, column[first.index].tolist(), strict=True))
-    unknown = numbers.empty or numbers.isna().to_numpy().all()
-    weights = pd.get_dummies(predicted, dtype=float) if unknown else numbers.rename(columns=key_of)
+    weights = pd.get_dummies(predicted, dtype=float).reindex(columns=list(classes), fill_value=0.0)
+    weights.update(numbers.rename(columns=key_of))
     return Predictions(classes, predicted, weights, lists_classes=not numbers.empty)

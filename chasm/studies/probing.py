@@ -197,9 +197,9 @@ EXPERIMENT = Experiment(
                "Macro F1, from 0 to 100. The dashed line is what a blind guess gets."),
         Output("scores", of_probes(gaps.score_table), "The scores, in numbers", "Macro F1."),
         Output("topic-plot", of_probes(gaps.topic_figure), "On which topics",
-               "The gap on each topic alone, as a mean over any models. One topic lacks some "
-               "classes, so these need not average to the gap over all. In brackets are a topic's "
-               "test texts, for the task that has most. A topic needs 30 to be shown."),
+               "The gap on each topic alone, as a mean over any models. These need not "
+               "average to the gap over all, as macro F1 is no mean over texts. In brackets are "
+               "a topic's test texts, for the task that has most. A topic needs 30 to be shown."),
     ],
     opening="This page takes the gap apart. An instance is one thing to label: a word, a pair of "
             "words, an entity or a whole text. A fold is one of the several splits that a score "

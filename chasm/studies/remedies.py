@@ -60,6 +60,8 @@ def check_run(run: Run) -> None:
             "Give --model MODEL or pair:MODEL. Other systems are only ranked, or kept as they are."
         )
         raise InputError(f"remedies and curves need a frozen encoder, unlike {run.name}. {fix}")
+    if run.unreadable:
+        raise InputError(run.unreadable)
     for task in run.design.tasks:
         if not run.design.folded(task).task.whole:
             raise _refusal(task)
@@ -160,8 +162,8 @@ EXPERIMENT = Experiment(
     summary=Summary(gains.remedy_summary, ({"experiment": "remedies"},), gains.remedy_answer),
     verdict=gains.remedy_verdict,
     headline=[Output("remedies-glance", gains.remedy_glance, "Each remedy's gain",
-                     "Macro F1. ± is the 95% interval for these topics, widened for the number of "
-                     "tries.")],
+                     "Macro F1. The range is the gain's 95% interval for these topics, widened for "
+                     "the number of tries.")],
     tells="whether a cheap trick closes the gap of a sentence task",
     first_page=[
         Output("remedies-plot", gains.gain_figure, "Does a remedy help?",

@@ -27,6 +27,9 @@ Result = TypeVar("Result")
 
 def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job], n: int) -> Iterator[Result]:
     "The results of `work` on `n` threads, as they finish."
+    if n == 1:  # in the caller's thread, where Ctrl-C stops it
+        yield from map(work, jobs)
+        return
     pool = ThreadPoolExecutor(n)
     pending: set[Future[Result]] = set()
     try:

@@ -21,6 +21,7 @@ import pandas as pd
 from ..data.labels import LabelType, label_type, label_values, typed_labels
 from ..data.new_texts import NewTexts, Wanted, read_new
 from ..probes.remedies import REMEDIES, TEXTS_FOR_REMEDY, in_small_topics
+from ..runs.decisions import decided
 from ..runs.leaks import MEMORY, among, hashes_of, known_texts, texts_known_in
 from ..runs.registry import SYSTEMS, system_class
 from ..runs.runs import Run, methods_used, provenance
@@ -35,8 +36,7 @@ from .saved_models import address_of, revisions_of
 
 # %% ../../nbs/stages/systems/664_classifier.ipynb #89789337
 def wanted_by(record: Record, study: Study) -> Wanted:
-    roles = needs(record)
-    given = {r: name for r in ("text", "topic", "pair") if (name := getattr(study, f"{r}_column"))}
+    roles, given = needs(record), study.columns("text", "topic", "pair")
     idle = [f"--{role}-column" for role in given if role not in roles]
     if study.topic_pattern and "topic" not in roles:
         idle.append("--topic-pattern")
@@ -174,6 +174,10 @@ def _label_type(run: Run, name: str) -> LabelType:
     return label_type(corpus.table[column].iloc[task.instances["row"]], task.classes)
 
 
+def _is_name(column: str) -> bool:
+    return not column.isdecimal() and column.lower() != "none"
+
+
 def record_of(run: Run, unit: Unit, fitted: Fitted) -> Record:
     model: Any = run.model
     study, corpus, options = run.study, run.design.corpus, dict(fitted.options)
@@ -182,8 +186,16 @@ def record_of(run: Run, unit: Unit, fitted: Fitted) -> Record:
         options["encoder"] = vars(model.options) | own
     beside: Any = "pair" if "pair" in corpus.rows else "topic"
     named = {role: getattr(study, f"{role}_column") for role in ("text", "topic", "pair")}
-    training = {"corpus": corpus.name, "corpus_hash": corpus.key, "credit": corpus.credit}
+    if "pair" in corpus.rows:  # so that the same half is the text again
+        named |= {role: corpus.columns.get(role) for role in ("text", "pair")}
+    training: dict[str, Any] = {
+        "corpus": corpus.name,
+        "corpus_hash": corpus.key,
+        "credit": corpus.credit,
+    }
     training |= {name: fitted.details[name] for name in {"schedule", "history"} & {*fitted.details}}
+    if choices := decided(run.design, [run.source]):
+        training["decided"] = choices
     versions = provenance(run)["versions"]
     return Record(
         kind=fitted.form,
@@ -193,7 +205,7 @@ def record_of(run: Run, unit: Unit, fitted: Fitted) -> Record:
         label_type=_label_type(run, unit.task),
         remedy=unit.remedy,
         beside=beside if "pairs" in methods_used(run, unit) else None,
-        columns={role: name for role, name in named.items() if name and not name.isdecimal()},
+        columns={role: name for role, name in named.items() if name and _is_name(name)},
         topic_pattern=study.topic_pattern,
         model=address_of(model),
         revision=next(revisions_of(model)) if address_of(model) else None,

@@ -88,14 +88,15 @@ class Judge:
         import torch
 
         from chasm.encoders.architectures import load_with_own_head
-        from chasm.encoders.devices import speed_up
+        from chasm.encoders.devices import loading, speed_up, straight_to
 
         dtype, device = getattr(torch, self.transformer.options.precision), self.transformer.device
-        model = load_with_own_head(self.transformer.checkpoint, dtype)
-        if (device, dtype) == ("cpu", torch.float32):
-            speed_up(model)
-        drop_unread_positions(model)
-        return model.to(device)
+        with loading(self.transformer.checkpoint.name):
+            model = load_with_own_head(self.transformer.checkpoint, dtype, **straight_to(device))
+            if (device, dtype) == ("cpu", torch.float32):
+                speed_up(model)
+            drop_unread_positions(model)
+            return model.to(device)
 
     def unload(self) -> None:
         if vars(self).pop("loaded", None):

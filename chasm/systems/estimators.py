@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
-from ..encoders.spans import Text
+from ..encoders.spans import Text, joined
 from ..runs.design import Design
 from ..runs.models import Model, Weightless
 from ..runs.settings import is_estimator
@@ -97,9 +97,13 @@ class FittedEstimator(Fitted):
     about = "It is a scikit-learn estimator."
     estimator: Any
     classes: list[str]
+    takes_table: bool = True  # for pairs; otherwise each is joined into one text
+
+    def input_of(self, texts: Sequence[Text]) -> Any:
+        return estimator_input(texts if self.takes_table else list(map(joined, texts)))
 
     def predict(self, texts: Sequence[Text], topics: np.ndarray, done: Advance) -> Prediction:
-        chosen, probabilities = estimated(self.estimator, estimator_input(texts), self.classes)
+        chosen, probabilities = estimated(self.estimator, self.input_of(texts), self.classes)
         done(len(texts))
         return Prediction(probabilities, chosen=chosen)
 
@@ -129,14 +133,13 @@ class Estimator(System):
         return {(unit.task, unit.layer): [texts[row] for row in rows]}
 
     def fit(self, unit: Unit, trial: Trial) -> FittedEstimator:
-        unfitted = FittedEstimator(
-            seeded_clone(self.run.source, unit.seed), list(trial.task.classes)
-        )
+        estimator, classes = seeded_clone(self.run.source, unit.seed), list(trial.task.classes)
+        unfitted = FittedEstimator(estimator, classes, self.run.study.stance_input == "pair")
         return self.refit(unfitted, trial, trial.split.train)
 
     def refit(self, fitted: FittedEstimator, trial: Trial, rows: np.ndarray) -> FittedEstimator:
         estimator, labels = clone(fitted.estimator), np.array(fitted.classes, object)[trial.labels]
-        estimator.fit(estimator_input([trial.inputs[i] for i in rows]), labels[rows])
+        estimator.fit(fitted.input_of([trial.inputs[i] for i in rows]), labels[rows])
         return replace(fitted, estimator=estimator)
 
     def methods(self, unit: Unit) -> set[str]:

@@ -41,8 +41,13 @@ class Record(BaseModel):
     versions: dict[str, str] = {}
     label_type: LabelType = "text"  # that of the labels which it was trained on
 
+    @property
+    def format(self) -> int:
+        "The oldest whose readers would read it rightly. Those of 1 give the SVM a text's words."
+        return 2 if self.kind == "svm" and (self.beside or self.options.get("characters")) else 1
+
 # %% ../../nbs/stages/systems/650_folders.ipynb #d12896c3
-FORMAT, RECORD, CARD = 1, "classifier.json", "README.md"
+FORMAT, RECORD, CARD = 2, "classifier.json", "README.md"
 
 
 def _damaged(path: Path) -> InputError:
@@ -110,7 +115,7 @@ def write_folder(folder: Path, record: Record, card: str, save: Callable[[Path],
         try:
             save(scratch)
             files = {path.name: file_digest(path) for path in sorted(scratch.iterdir())}
-            stored = {"format": FORMAT} | record.model_dump() | {"files": files}
+            stored = {"format": record.format} | record.model_dump() | {"files": files}
             text = json.dumps(stored | {"checksum": digest(stored)}, indent=2, ensure_ascii=False)
             draft.write_bytes(f"{text}\n".encode())
             (scratch / CARD).write_bytes(card.encode())

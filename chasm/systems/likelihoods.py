@@ -29,7 +29,7 @@ from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 from transformers.modeling_outputs import BaseModelOutput
 
 from ..encoders.architectures import decoder_start, language_model_class, load_language_model
-from ..encoders.devices import Halving, run_batches, speed_up
+from ..encoders.devices import Halving, loading, run_batches, speed_up, straight_to
 from ..encoders.transformer import Transformer, by_budget
 from ..support.disk import cached_table, digest
 from ..support.errors import InputError, RunError
@@ -241,10 +241,12 @@ class Scorer:
     @cached_property
     def loaded(self) -> tuple[Any, Callable]:
         dtype = getattr(torch, self.transformer.options.precision)
-        model = load_language_model(self.transformer.checkpoint, dtype)
-        if (self.transformer.device, dtype) == ("cpu", torch.float32):
-            speed_up(model)
-        return model.to(self.transformer.device), narrowed(model)
+        checkpoint, device = self.transformer.checkpoint, self.transformer.device
+        with loading(checkpoint.name):
+            model = load_language_model(checkpoint, dtype, **straight_to(device))
+            if (device, dtype) == ("cpu", torch.float32):
+                speed_up(model)
+            return model.to(device), narrowed(model)
 
     def query(self, prompt: Prompt) -> tuple[Query, int]:
         "The prompt's pieces, and how many examples it lost."

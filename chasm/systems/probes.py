@@ -304,8 +304,12 @@ class FrozenProbe(System):
         elif "first position" in unit["methods"]:
             sentences.append("A decoder's first position is left out of the mean over a text")
         if unit["task"] == "stance":
-            read = "topic with the text" if study["stance_input"] == "pair" else "text alone"
-            sentences.append(f"For stance, a plain probe's input is the {read}")
+            read = (
+                "the topic with the text" if study["stance_input"] == "pair" else "the text alone"
+            )
+            if unit.get("paired_with") and "pairs" in unit["methods"]:
+                read = pair_words(unit)
+            sentences.append(f"For stance, a plain probe's input is {read}")
         return [(sentence, []) for sentence in sentences]
 
 # %% ../../nbs/stages/systems/655_probes.ipynb #abde3d93

@@ -224,6 +224,8 @@ class System:
     @classmethod
     def reads_pair(cls, design: Design, task: str) -> bool:
         "Whether a system that can read the topic beside the text does so."
+        if design.of_pairs:
+            return design.folded(task).task.whole
         return design.study.stance_input == "pair" and (task == "stance" or design.blueprint.ranks)
 
     @classmethod
@@ -310,7 +312,7 @@ def pair_words(unit: About) -> str:
     "The input of a stored unit."
     if "pairs" not in unit["methods"]:
         return "the text"
-    column = unit["study"]["pair_column"]
+    column = unit.get("paired_with") or unit["study"].get("pair_column")
     return f"the column {column} and the text" if column else "the topic and the text"
 
 # %% ../../nbs/stages/systems/651_protocol.ipynb #f40bc793

@@ -16,6 +16,7 @@ from ..encoders.served_vectors import ServedVectors
 from ..encoders.word_vectors import StaticVectors, glove_file
 from ..runs.known_models import parts_of
 from ..runs.settings import Study
+from ..support.disk import digest
 from ..support.errors import InputError
 from .folders import Record
 
@@ -44,6 +45,8 @@ def revisions_of(model: Any) -> Iterator[str]:
     "The one to put on record, and then those that an earlier release would have."
     if not hasattr(model, "checkpoint"):
         yield model.card["revision"]
+        if isinstance(model, ServedModel) and "meta" in model.found["version"]:
+            yield digest(model.name, {}, model.found["model"])  # a router had not loaded it yet
         return
     from chasm.encoders.checkpoints import every_file, model_files, open_checkpoint, saved_files
 

@@ -353,8 +353,9 @@ class TunedModel(System):
         if unit["task"] != "stance":
             return []
         paired = "input" not in unit["methods"] or unit["study"]["stance_input"] == "pair"
+        paired = paired or "pairs" in unit["methods"]
         read = "topic and text" if paired else "the text"
-        if paired and (column := unit["study"].get("pair_column")):
+        if paired and (column := unit.get("paired_with") or unit["study"].get("pair_column")):
             read = f"the column {column} and the text"
         return [(f"Transformers are tuned on {read} {tuning_sentence(unit['schedule'])}", [])]
 

@@ -279,12 +279,15 @@ def pretend(folder, monkeypatch, **commands):
 @pytest.mark.parametrize("tasks", [1, 2])
 def test_any_option_can_be_kept_from_sbatch(call, tmp_path, monkeypatch, tasks):
     pretend(
-        tmp_path, monkeypatch, srun="", sbatch=f"cp $1 {tmp_path}/sent; echo Submitted batch job 7"
+        tmp_path,
+        monkeypatch,
+        srun="",
+        sbatch=f"echo $@ >{tmp_path}/sent; echo Submitted batch job 7",
     )
 
     def sent(**slurm):
         cluster.submit([call] * tasks, Slurm(**slurm))
-        return set(re.findall(r"#SBATCH --([\w-]+)", (tmp_path / "sent").read_text()))
+        return set(re.findall(r"--([\w-]+)", (tmp_path / "sent").read_text()))
 
     usual = sent()
     assert "mem" in usual and "wckey" not in usual
@@ -292,6 +295,16 @@ def test_any_option_can_be_kept_from_sbatch(call, tmp_path, monkeypatch, tasks):
         memory=None, options={"nodes": None, "open_mode": None, "wckey": "a", "exclusive": ""}
     )
     assert own == usual - {"mem", "nodes", "open-mode"} | {"wckey", "exclusive"}
+
+
+def test_options_are_arguments_and_another_clusters_queue_is_asked(call, tmp_path, monkeypatch):
+    sbatch = f"echo $@ >{tmp_path}/sent; echo Submitted batch job 7 on cluster far"
+    name = f"$(grep -o 'job-name=[^ ]*' {tmp_path}/sent | cut -d= -f2)"
+    squeue = f'case "$*" in *"-M far"*) echo CLUSTER: far; echo 7_0 {name} PENDING;; esac'
+    pretend(tmp_path, monkeypatch, sbatch=sbatch, squeue=squeue)
+    cluster.submit([call], Slurm(time="90", options={"clusters": "far"}))
+    assert {"--time=90", "--clusters=far"} <= set((tmp_path / "sent").read_text().split())
+    assert cluster.queued_units(call.store) == set(call.keys)
 
 
 @pytest.mark.parametrize(

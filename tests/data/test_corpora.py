@@ -11,6 +11,7 @@ import pytest
 from chasm import InputError
 from chasm.data import annotations, catalogue
 from chasm.data.catalogue import load_corpus
+from chasm.data.copies import essence
 from chasm.data.folds import UNUSED
 from chasm.data.tasks import token_candidates
 from chasm.runs.design import Design
@@ -122,6 +123,27 @@ def test_wtwt_needs_its_tweets(tmp_path):
         "A_B",
         "refute",
     ]
+
+
+TWEETS = [
+    "RT @wire: $AET to buy $HUM 🔥🔥 https://t.co/a1\n\n#deal",
+    "$AET to buy $HUM 🔥🔥 https://t.co/b2 #deal",
+    "👩\u200d⚕️ \u2066@wire\u2069 says no\r\nreally…",
+    "https://t.co/c3",
+]
+
+
+def test_a_partial_wtwt_runs_and_says_what_it_lacks(tmp_path, monkeypatch):
+    (folder := tmp_path / "wtwt").mkdir()
+    monkeypatch.setenv("CHASM_DATA", str(tmp_path))
+    record = {"tweet_id": "1", "merger": "CI_ESRX", "stance": "comment"}
+    lost, tweets = [record, record | {"text": None}], [record | {"text": text} for text in TWEETS]
+    (folder / "tweets.json").write_text(json.dumps(lost + tweets))
+    for source in ("wtwt", str(folder / "tweets.json")):
+        corpus = load_corpus(source)
+        assert corpus.texts == TWEETS and "has 4 of its 51,284 tweets" in corpus.notes[0]
+        assert "2,523 of CI_ESRX" in corpus.notes[0] and "all of DIS_FOX" in corpus.notes[0]
+    assert essence(corpus.rows["text"]).nunique() == 3  # a retweet is a copy
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """A file reads as its UTF-8 twin does, or is refused. The texts are model-written."""
 
 import json
+from contextlib import suppress
 
 import pandas as pd
 import pytest
@@ -30,7 +31,7 @@ OTHERS = {
     "cp1253": "Οι μέλισσες",
     "cp1250": "Pszczoły żądlą",
     "mac-roman": "Les abeilles préfèrent le trèfle",
-    "utf-16-le": "Пчелы",
+    "utf-16-le": "Пчелы, bees",
 }
 
 
@@ -46,12 +47,43 @@ def test_a_western_file_needs_no_flag(text, encoding):
 
 
 @pytest.mark.parametrize("encoding", OTHERS)
-def test_any_other_is_refused_until_it_is_named(encoding):
+def test_any_other_is_read_rightly_or_refused_until_it_is_named(encoding):
     for whole in (OTHERS[encoding] + "\n", among_english(OTHERS[encoding])):
-        with pytest.raises(InputError, match="--encoding"):
-            decode("x", whole.encode(encoding))
+        with suppress(InputError):
+            assert decode("x", whole.encode(encoding)) == whole
         assert decode("x", whole.encode(encoding), encoding) == whole
         assert decode("x", whole.encode(), encoding) == whole  # UTF-8 beside it stays UTF-8
+
+
+@pytest.mark.parametrize(
+    "encoding, text",
+    [
+        ("cp1250", "Příliš drahý přívoz městu nepomůže, a lidé ho nechtějí."),
+        ("cp1250", "Zbyt drogi prom nie pomoże miastu, a ludzie go nie chcą."),
+        ("cp1251", "Билеты станут дороже, и городу это не поможет."),
+        ("gb18030", "渡轮太贵了，对这座城市没有什么帮助。"),
+        ("cp1252", "El ferry es demasiado caro, señor, y no ayudará a la ciudad."),
+    ],
+)
+def test_a_file_in_its_own_language_needs_no_flag(tmp_path, caplog, encoding, text):
+    table = pd.DataFrame({"text": [f"{text} {n}" for n in range(12)], "topic": "ferries"})
+    table.to_csv(path := tmp_path / "a.csv", index=False, encoding=encoding)
+    assert chasm.load_corpus(path)["text"].tolist() == table["text"].tolist()
+    assert f"Read as {encoding}" in caplog.text
+
+
+def test_two_odd_lines_far_down_an_english_file_are_read():
+    whole = among_english("Fine.") * 40 + "It’s “odd”…,bees\nÔ the café ½,bees\n"
+    assert decode("x", whole.encode("cp1252")) == whole
+
+
+@pytest.mark.parametrize("flags", [[], ["--encoding", "cp1251"]])
+@pytest.mark.parametrize("name", ["a.pkl", "a.feather", "a.csv"])
+def test_a_binary_file_is_never_told_to_name_an_encoding(tmp_path, capsys, name, flags):
+    table, path = toy_table(), tmp_path / name
+    table.to_pickle(path) if name == "a.pkl" else table.to_feather(path)
+    assert main(["inspect", str(path), *flags]) == 2
+    assert "--encoding" not in (said := capsys.readouterr().err) and "Save it as CSV" in said
 
 
 @pytest.mark.parametrize("text", ["café", "it’s", "🐝", "Пчёлы", "蜜蜂", "α"])
@@ -65,7 +97,7 @@ def test_one_stray_byte_is_named_by_its_line(text):
 def test_the_screen_counts_rows_in_any_encoding(tmp_path, monkeypatch, encoding, end):
     monkeypatch.setattr(readers, "PIECE", 0)
     monkeypatch.setattr(screening, "PIECE", 30)
-    monkeypatch.setattr(readers, "read_text", None)  # it must not come to that
+    monkeypatch.setattr(readers, "read_texts", None)  # it must not come to that
     (path := tmp_path / "a.csv").write_bytes(
         end.join(["text,topic"] + ["上蜜蜂,a"] * 300).encode(encoding)
     )
@@ -94,7 +126,8 @@ def test_the_flag_reaches_every_file_that_is_read(tmp_path, monkeypatch, capsys)
         "predict classifier corpus.csv --out out.csv",
         "run corpus.csv --experiment systems --model predictions:guesses.csv --dry-run",
     ]:
-        assert main(command.split()) == 2 and "--encoding" in capsys.readouterr().err, command
+        assert main([*command.split(), "--encoding", "ascii"]) == 2, command
+        assert "not a text file in ascii" in capsys.readouterr().err, command
         assert main([*command.split(), "--encoding", "windows-1251"]) == 0, command
         assert "is not a text file" not in capsys.readouterr().err, command
     assert set(pd.read_csv("out.csv")["predicted"]) == {"за", "против"}

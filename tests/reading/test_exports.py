@@ -223,13 +223,11 @@ def test_the_sample_exports(shared, capsys):
     for name, expected in list(cases.items())[1:]:
         path, flags = shared / "exports" / name, expected.get("flags", [])
         named = {k[2:].replace("-", "_"): v for k, v in zip(flags[::2], flags[1::2], strict=True)}
-        if {"refuse", "or_asks_for", "or_names_line"} & set(expected):
+        if {"refuse", "or_names_line"} & set(expected):
             assert main(["inspect", str(path)]) == 2, name
             said, line = capsys.readouterr().err, expected.get("or_names_line")
-            assert refusals.get(name, f"line {line}." if line else "--encoding") in said, name
-            if "or_asks_for" not in expected:
-                continue
-            named["encoding"] = expected["or_asks_for"]
+            assert refusals.get(name, f"line {line}.") in said, name
+            continue
         corpus = chasm.load_corpus(path, **named)
         assert len(corpus) == expected["rows"] and expected["a_text"] in set(corpus["text"]), name
         for role in ("topic", "label"):

@@ -88,7 +88,7 @@ def test_columns_can_be_named_or_numbered(tmp_path):
         ("topic,text\nbees,Hi\n,Ho\n", "no topic"),
         (saved(ROWS), "by number"),
         ('"topic,text";;\n"bees,Hi";;\n', "one cell"),
-        (b"PK\x03\x04\x00\x00\xff\xfe\x81", "not a text file"),
+        (b"PK\x03\x04\x00\x00\xff\xfe\x81", "neither text nor"),
     ],
 )
 def test_bad_files_are_refused_with_the_cause(tmp_path, content, message):
@@ -113,7 +113,7 @@ def test_the_sample_files(shared):
         corpus = load_corpus(str(shared / "inputs" / name))
         assert corpus.rows["topic"].value_counts().to_dict() == about["topics"], name
         assert corpus.rows["label"].value_counts().to_dict() == about["labels"], name
-        assert bool(corpus.notes) == ("with a warning" in about["form"]), name
+        assert bool(corpus.notes) == ("with a warning" in about["form"] or "1252" in name), name
         if name not in ("unquoted.tsv", "quoted-multiline.txt", "blank-label.csv"):
             assert corpus.texts == clean.texts, name
 

@@ -80,9 +80,6 @@ def test_numbers_are_the_same_names_in_every_format(tmp_path):
     table = TABLE.assign(topic=[2019, 2019, 2020], label=[1, None, -1])
     table.to_parquet(tmp_path / "a.parquet")
     table.to_excel(tmp_path / "a.xlsx", index=False)
-    assert (
-        "'1' and '1.0' count as two" in load_corpus(TABLE.assign(label=["1", "1.0", "2"])).notes[0]
-    )
     table.convert_dtypes().to_csv(tmp_path / "a.csv", index=False)
     table.convert_dtypes().to_json(tmp_path / "a.json", orient="records")
     for source in [table, *tmp_path.iterdir()]:

@@ -130,7 +130,7 @@ OTHER_PREDICTIONS = {
     "same rows": POSTS.assign(text="New " + POSTS["text"]),
     "same --topic-column": POSTS.drop(columns="topic"),
     "no column predicted": POSTS.drop(columns="predicted"),
-    "no prediction.*: 7\\.": POSTS.assign(predicted=POSTS["predicted"].mask(POSTS.index == 7)),
+    "has no predictions": POSTS.assign(predicted=None),
     "no texts": POSTS[:0],
 }
 

@@ -5,7 +5,6 @@ import socket
 import subprocess
 import sys
 import time
-from collections import Counter
 from contextlib import closing
 from itertools import count
 from pathlib import Path
@@ -21,12 +20,9 @@ from chasm.commands.cli import main
 from chasm.systems.replies import shares_of, word_named
 from examples import FakeServer
 from fixtures.processes import finish, start
+from fixtures.served import TABLE, WORDS, rank, sent
 
-KEY, WORDS = "made-up-key-12345", ["against", "favor"]
-TABLE = pd.DataFrame(
-    {"text": f"Text {i} is {WORDS[i % 7 % 2]}", "topic": f"t{i % 3}", "label": WORDS[i % 7 % 2]}
-    for i in range(45)
-)
+KEY = "made-up-key-12345"
 
 
 @pytest.fixture(autouse=True)
@@ -35,18 +31,6 @@ def here(tmp_path, monkeypatch):
     monkeypatch.setenv("CHASM_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("chasm.encoders.servers.RETRIES", 1)
     TABLE.to_csv("corpus.csv", index=False)
-
-
-def rank(fake, model="chat:toy", table=TABLE, **settings):
-    """The model's row of the leaderboard."""
-    study = {"experiment": "systems", "seed": 0, "endpoint": fake.url} | settings
-    return chasm.run(table, model=model, **study).set_index("model").loc[model]
-
-
-def sent(fake):
-    """How often each text was sent, but for the checks of the server."""
-    texts = (t for b in fake.posted for t in b.get("input") or [b["messages"][0]["content"]])
-    return Counter(text for text in texts if "Text " in text and "and and" not in text)
 
 
 def answering(fake, text, top=()):
@@ -192,7 +176,7 @@ def test_a_refusal_that_names_nothing_costs_only_its_cause(fake):
 def test_minus_9999_counts_as_absent(fake):
     answering(fake, "Favor", [("The", -0.1), ("against", -9999)])
     assert rank(fake)["cross"] == 100
-    assert shares_of([("fav", -1), ("against", -9999.0)], WORDS).tolist() == [0, 1]
+    assert shares_of([("fav", -0.5), ("against", -9999.0)], WORDS).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("inline", [True, False])
@@ -286,7 +270,7 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_loses_nothing(fake, fault)
 def test_a_wrong_server_gets_one_message_before_any_work(fake, kind, fault, capsys):
     model, endpoint, answer, cause = {
         "key": ("toy", fake.url, (401, {"error": "No"}), "Set CHASM_API_KEY"),
-        "model": ("toi", fake.url, None, "has no model 'toi'. It has: toy"),
+        "model": ("toi", fake.url, (404, {"error": "No such model"}), "It lists: toy"),
         "unlisted": ("toy", fake.url, (404, {"error": {"message": "no such model"}}), "no such"),
         "no v1": ("toy", fake.url.removesuffix("/v1"), None, "usually ends in /v1"),
         "page": ("toy", fake.url, (200, "<html>Log in</html>"), "not with JSON"),
