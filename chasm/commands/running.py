@@ -77,7 +77,8 @@ def as_asked(results: Results, calls: Sequence[NotebookCall]) -> Results:
     asked = {key: call.parameters for call in calls for key in call.keys}
     for unit in (condition.units[0] for condition in results):
         study = make_study(asked[unit["key"]]["settings"]).model_dump(mode="json")
-        unit["corpus_source"] = asked[unit["key"]]["corpus"]
+        corpus = asked[unit["key"]]["corpus"]
+        unit["corpus_source"] = corpus if isinstance(corpus, str) else None
         unit["study"] = unit["study"] | {name: study[name] for name in [*READING, *MACHINE]}
     return results
 

@@ -138,6 +138,6 @@ def test_a_sheet_that_was_saved_in_another_encoding(run):
     posts.to_csv("posts.csv", index=False)
     example_sheet(posts).to_csv("sheet.csv", index=False, encoding="cp1251")
     line = "chasm estimate posts.csv --labels sheet.csv"
-    assert "--encoding" in run(line, 2).err
-    said = run(f"{line} --encoding cp1251")
+    guessed, said = run(line), run(f"{line} --encoding cp1251")
+    assert "Read as cp1251" in guessed.err and guessed.out[:300] == said.out[:300]
     assert 'are "против"' in " ".join(said.out.split()) and not said.err

@@ -17,6 +17,7 @@ from chasm.commands import demo
 from chasm.commands.cli import main
 from chasm.commands.endings import ending
 from chasm.commands.jobs import prepare
+from chasm.commands.notebooks import call_for
 from chasm.commands.running import carry_out_all, print_results
 from chasm.commands.screens import Screen, show
 from chasm.results.conditions import open_results
@@ -103,7 +104,7 @@ def test_json_is_one_object_with_every_corpus_and_folder(tmp_path, capsys, monke
         settings = {"corpus": table, "corpus_name": corpus, "out": tmp_path / out, "seed": 0}
         study = make_study(settings | {"model": hashed_words, "experiment": "controls"})
         carry_out_all(jobs := prepare([study]), study.out)
-        calls.append(Mock(store=jobs[0].run.store, keys=jobs[0].keys, experiment="controls"))
+        calls.append(call_for(jobs[0]))
     capsys.readouterr()
     print_results(calls, as_json=True)
     about = json.loads(capsys.readouterr().out)

@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import chasm
 from examples import clouds
 
+pytestmark = pytest.mark.filterwarnings("ignore:y itself is erased")
 PROBLEM = clouds(600, width=12, n_classes=3)
 X, Y = 2 * PROBLEM.features, np.array(["a", "b", "c"])[PROBLEM.labels]
 

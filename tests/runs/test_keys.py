@@ -54,7 +54,7 @@ AFFECTED = {
     **dict.fromkeys(["pooling", "precision"], of_a_transformer),
     **dict.fromkeys(["label_column", "drop_labels"], reads_labels),
     "stance_input": lambda unit: tuned(unit) or (unit.task == "stance" and on_folds(unit)),
-    "pair_column": lambda unit: tuned(unit) and not on_folds(unit),
+    "pair_column": reads_labels,
     "erase": lambda unit: unit.eraser != "none",
     "two_labels": lambda unit: not on_folds(unit),
 }
@@ -72,6 +72,7 @@ HARMLESS = {
 }
 MORE = {"seed": [0, 1], "layer": "all", "task": ["dep", "pos", "stance"]}
 OF_PROMPTS = {"prompt", "label_words", "shots", "hypothesis", "endpoint"}  # tried in systems/
+OF_FILES = {"tag_column", "topic_separator"}  # tried in reading/
 LATER = {  # setting -> a value, for those that later releases added
     "topic_pattern": "^...",
     "drop_labels": ["none"],
@@ -82,7 +83,7 @@ LATER = {  # setting -> a value, for those that later releases added
 def test_every_setting_is_tried():
     of_columns = {name for name, methods in AFFECTS.items() if methods == {COLUMN}}
     assert {name for name, methods in AFFECTS.items() if methods == {NOTHING}} == set(HARMLESS)
-    assert set(AFFECTS) == {*AFFECTED, *HARMLESS, *OF_PROMPTS, *of_columns, "tag_column"}
+    assert set(AFFECTS) == {*AFFECTED, *HARMLESS, *OF_PROMPTS, *of_columns, *OF_FILES}
 
 
 @pytest.mark.slow

@@ -147,7 +147,7 @@ def test_a_damaged_folder_is_refused(kinds, tmp_path, name, damage):
 
 def test_a_later_folder_is_refused(kinds, tmp_path, capsys):
     path = shutil.copytree(kinds[0] / "svm", tmp_path / "svm") / "classifier.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 3}))
     assert main(["predict", str(path.parent), str(kinds[0] / "new.csv")]) == 2
     assert "from a later release. Upgrade chasm" in capsys.readouterr().err
 

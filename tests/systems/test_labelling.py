@@ -75,7 +75,7 @@ def save_delimited(table, path):
 
 
 def load_delimited(path):
-    text = io.StringIO(path.read_bytes().decode(), newline="")
+    text = io.StringIO(path.read_bytes().decode("utf-8-sig"), newline="")
     header, *rows = csv.reader(text, delimiter="\t" if path.suffix == ".tsv" else ",")
     return dict(zip(header, map(list, zip(*rows, strict=True)), strict=True))
 
