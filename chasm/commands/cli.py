@@ -277,11 +277,12 @@ def _predict(folder: Path, source: Path, out: Path | None, **settings: Any) -> i
     from chasm.commands.sampling import command_line, reading_flags
 
     folder, source, out = folder.expanduser(), source.expanduser(), out and out.expanduser()
-    predict_file(folder, source, out, settings)
+    fits_excel = predict_file(folder, source, out, settings) < 30_000  # characters in a cell
     flags = reading_flags(folder, source, settings)
     if out:
         flags["encoding"] = None  # we write UTF-8, whatever we read
-    sample = command_line("sample", out or source, size=50, out="to-label.xlsx", **flags)
+    sheet = "to-label.xlsx" if fits_excel else "to-label.csv"
+    sample = command_line("sample", out or source, size=50, out=sheet, **flags)
     sys.stdout.flush()
     print(
         "Counts of these labels are not shares: on a new topic they can be far off.\n"

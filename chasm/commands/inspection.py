@@ -66,7 +66,7 @@ def describe(study: Study, corpus: Corpus) -> dict[str, Any]:
     found: dict[str, Any] = {"columns": dict(corpus.columns), "near_copies": {}, "decided": {}}
     warnings = [*corpus.notes, *_hazards(rows), *_trial(study, corpus, found)]
     counts = {"rows": len(rows), "topics": topics, "labels": labels}
-    return counts | found | {"warnings": warnings}
+    return counts | {"columns": found.pop("columns"), "warnings": warnings} | found
 
 # %% ../../nbs/stages/commands/906_inspection.ipynb #596d3ad4
 def inspection(study: Study, corpus: Corpus, about: dict[str, Any]) -> Screen:

@@ -18,7 +18,8 @@ from ..systems.classifier import label, load_classifier, wanted_by
 from ..systems.folders import read_record
 
 # %% ../../nbs/stages/commands/911_labelling.ipynb #f34b8476
-def predict_file(folder: Path, source: Path, out: Path | None, settings: dict[str, Any]) -> None:
+def predict_file(folder: Path, source: Path, out: Path | None, settings: dict[str, Any]) -> int:
+    "Returns the length of the longest text."
     if out:
         check_output(out, source)
         check_replaceable(out)
@@ -31,3 +32,4 @@ def predict_file(folder: Path, source: Path, out: Path | None, settings: dict[st
         announce(visible(f"Labelled {len(new.roles):,} texts: {out}"))
     else:
         print_table(table)
+    return max(map(len, new.roles["text"]), default=0)

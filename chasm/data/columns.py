@@ -61,9 +61,8 @@ def pick_columns(
         elif role not in without and (at := _position(name, header, role, named)) is not None:
             origins[role] = str(header[at]).strip()
             try:
-                picked[role] = without_errors(
-                    as_text(role, table.iloc[:, at].reset_index(drop=True))
-                )
+                cells = as_text(role, table.iloc[:, at].reset_index(drop=True))
+                picked[role] = cells if role in ("text", "pair") else without_errors(cells)
             except InputError as error:
                 raise InputError(f"{name}, column {origins[role]!r}: {error}") from None
     roles = pd.DataFrame(picked)

@@ -143,7 +143,8 @@ def _distinct_names(table: pd.DataFrame) -> pd.DataFrame:
 def _by_topic(table: pd.DataFrame, reading: Reading) -> tuple[pd.DataFrame, list[str]]:
     if len(found := candidates(list(table), "topic", reading.named)) != 1:
         return table, []
-    rows = one_topic_a_row(table.reset_index(drop=True), found[0], reading.topic_separator)
+    whole = "separator" in reading.without
+    rows = one_topic_a_row(table.reset_index(drop=True), found[0], reading.topic_separator, whole)
     if several := rows.index[rows.index.duplicated()].nunique():
         return rows, [f"Texts with several topics, which count under each: {several:,}."]
     return rows, []

@@ -31,18 +31,20 @@ def check_joined(where: str, cells: Iterable[str]) -> None:
             )
 
 # %% ../../nbs/stages/data/118_several_topics.ipynb #15082939
-def _topics_in(cell: Any, separator: str | None) -> list:
-    if isinstance(cell := as_list(cell), str) and separator:
+def _topics_in(cell: Any, separator: str | None, whole: bool) -> list:
+    if not whole and isinstance(cell := as_list(cell), str) and separator:
         cell = [piece.strip() for piece in cell.split(separator) if piece.strip()]
     if not isinstance(cell, list | tuple | np.ndarray):
         return [cell]
     return list({plain_name(str(topic)): topic for topic in cell}.values()) or [None]
 
 
-def one_topic_a_row(table: pd.DataFrame, at: int, separator: str | None) -> pd.DataFrame:
-    "The topics are in the column at this position. A row's copies keep its index."
+def one_topic_a_row(
+    table: pd.DataFrame, at: int, separator: str | None, whole: bool = False
+) -> pd.DataFrame:
+    "The topics are in column `at`. With `whole`, only real lists count. Copies keep their index."
     cells = table.iloc[:, at].tolist()
-    topics = [_topics_in(cell, separator) for cell in cells]
+    topics = [_topics_in(cell, separator, whole) for cell in cells]
     if all(own[0] is cell for own, cell in zip(topics, cells, strict=True)):
         return table
     table = table.iloc[np.repeat(np.arange(len(table)), list(map(len, topics)))].copy()

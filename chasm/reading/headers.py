@@ -58,6 +58,8 @@ def _agrees(rows: Rows, at: int, named: Named, roles: int) -> bool:
 
 def find_header(rows: Rows, named: Named) -> tuple[int, int]:
     "How many roles the header names, and its position. Both are 0 if there is none."
+    if rows and rows[0][:1] == ["1"] and "predicted" in rows[0]:
+        return 2, 0
     counts = [_roles_named(rows, at, named) for at in range(min(len(rows), 20))] or [0]
     roles, at = max(counts), counts.index(max(counts))
     if roles and by_number(named) and not _agrees(rows, at, named, roles):

@@ -10,6 +10,7 @@ import io
 import re
 import warnings
 import zipfile
+from itertools import repeat
 from typing import Any
 
 import pandas as pd
@@ -24,9 +25,11 @@ from ..support.errors import InputError, Limits, listed
 Sheet = dict[int, list[Any]]  # each row's values, by its number
 
 
-def _value(result: Any, written: Any) -> Any:
+def _value(result: Any, written: Any, as_given: bool) -> Any:
     from openpyxl.utils.escape import unescape
 
+    if result.data_type == "e" and not as_given:  # such as #N/A
+        return None
     never_computed = result.value is None and result.data_type != "str"
     if not isinstance(value := written if never_computed else result.value, str):
         return value
@@ -34,7 +37,7 @@ def _value(result: Any, written: Any) -> Any:
     return halves.decode("utf-16", "replace")
 
 
-def _sheets(book: bytes) -> tuple[dict[str, Sheet], list[str]]:
+def _sheets(book: bytes, as_given: bool = False) -> tuple[dict[str, Sheet], list[str]]:
     "The sheets that can be seen, and the names of the hidden ones."
     import openpyxl
 
@@ -48,7 +51,7 @@ def _sheets(book: bytes) -> tuple[dict[str, Sheet], list[str]]:
         for each in (sheet, results):
             each.reset_dimensions()  # some programs misstate them
         pairs = zip(results.rows, sheet.values, strict=True)
-        rows = [list(map(_value, *pair)) for pair in pairs]
+        rows = [list(map(_value, *pair, repeat(as_given))) for pair in pairs]
         while rows and not any(str(v).strip() for v in rows[-1] if v is not None):
             rows.pop()
         sheets[sheet.title] = dict(enumerate(rows, start=1))
@@ -98,7 +101,7 @@ def read_workbook(
     "The table on each sheet, and a note on the sheets that have none."
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles that it cannot keep
-            sheets, hidden = _sheets(_contents(path, limits))
+            sheets, hidden = _sheets(_contents(path, limits), as_given)
     except InputError:
         raise
     except (*DAMAGE, LookupError, ValueError, SyntaxError, TypeError):

@@ -129,8 +129,11 @@ def test_from_fit_to_a_larger_sample(follow, case):
     predict, _ = follow(f"chasm fit {saved(case)} --model svm")
     sample, labelled = follow(predict.replace("NEW_FILE", "'my corpus.csv'"))
     estimate, drawn = follow(sample.replace("--size 50", "--size 10"))
-    sheet = pd.read_excel("to-label.xlsx")
-    sheet.assign(label=TOY["label"][sheet["row"]].to_numpy()).to_excel("to-label.xlsx", index=False)
+    (path,) = Path().glob("to-label.*")
+    kind = "csv" if path.suffix == ".csv" else "excel"
+    sheet = getattr(pd, f"read_{kind}")(path)
+    sheet["label"] = TOY["label"][sheet["row"]].to_numpy()
+    getattr(sheet, f"to_{kind}")(path, index=False)
     more, estimated = follow(estimate)
     assert ("topic", *TOY["topic"]) in drawn and labelled <= drawn == estimated == follow(more)[1]
     assert any(own[0] == "text" and own[-1].startswith(TOY["text"].iloc[-1]) for own in labelled)

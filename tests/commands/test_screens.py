@@ -70,7 +70,7 @@ def test_each_command_as_text_and_as_json(printed, tmp_path, monkeypatch):
     table.replace({"topic": {table["topic"][0]: LONG}}).to_csv("my corpus.csv", index=False)
     corpus = ["my corpus.csv", "--text-column", "my words"]
     commands = {
-        "rows topics labels columns warnings near_copies counts": ["inspect", *corpus],
+        "rows topics labels columns warnings near_copies decided counts": ["inspect", *corpus],
         "plan": ["run", *corpus, "--model", "SVM", "--dry-run"],
         "summary found unsettled advice notes tables results": ["run", *corpus, "--model", "SVM"],
         "runs": ["status", "results"],

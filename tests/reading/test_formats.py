@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import chasm
 from chasm import InputError
 from chasm.data.catalogue import load_corpus
-from chasm.data.corpus import plain_name
+from chasm.data.labels import label_key
 from fixtures.files import COLUMNS, TABLE, WRITERS
 from fixtures.toy import hashed_words, toy_table
 
@@ -38,24 +38,27 @@ PIECES = st.sampled_from(AWKWARD) | st.characters(
     exclude_categories=["Cs"], exclude_characters="\0"
 )
 CELLS = st.lists(PIECES, min_size=1, max_size=8).map("".join).filter(str.strip)
+VALUES = CELLS.filter(lambda cell: cell != "#N/A")  # which a spreadsheet takes for an error
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [*WRITERS, "DataFrame", "Dataset"])
 @settings(max_examples=40)
-@given(st.lists(st.tuples(CELLS, CELLS, CELLS), min_size=1, max_size=4))
+@given(st.lists(st.tuples(CELLS, VALUES, VALUES), min_size=1, max_size=4))
 def test_anything_comes_back_unchanged(tmp_path_factory, name, rows):
     table = pd.DataFrame(rows, columns=COLUMNS)
     if name == "a.conllu":  # a comment is one line, with no space at its ends
         table = table.map(lambda cell: " ".join(cell.split()))
+    if name == "a.xlsx":
+        table = table.replace("#N/A", "#N/A.")
     if name in WRITERS:
         WRITERS[name](table, source := tmp_path_factory.getbasetemp() / name)
     else:
         source = table if name == "DataFrame" else datasets.Dataset.from_pandas(table)
-    found = pd.DataFrame(rows_of(source), columns=COLUMNS)
+    found = load_corpus(str(source) if name in WRITERS else source, topic_separator="none").rows
     assert found["text"].tolist() == table["text"].tolist()
     for column in ("topic", "label"):
-        assert found[column].map(plain_name).tolist() == table[column].map(plain_name).tolist()
+        assert found[column].map(label_key).tolist() == table[column].map(label_key).tolist()
         assert set(found[column]) <= {" ".join(cell.split()) for cell in table[column]}
 
 
