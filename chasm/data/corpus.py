@@ -110,7 +110,7 @@ def merge_spellings(
 
 def topic_key(name: str) -> str:
     "The year 2019 is 2019.0 too, but section 1.1 is not 1.10."
-    return re.sub(r"^(-?\d+)\.0*$", r"\1", plain_name(name))
+    return re.sub(r"^(-?\d+)\.0+$|(?<=\w)\.$", r"\1", plain_name(name))
 
 # %% ../../nbs/stages/data/100_corpus.ipynb #89d41d18
 def _row_notes(name: str, rows: pd.DataFrame) -> list[str]:

@@ -73,7 +73,7 @@ def guessed_encoding(source: object, data: bytes) -> str:
     name = known_encoding(found["encoding"]) if found["confidence"] >= 0.05 else "cp1252"
     western = name == "cp1252" or found["language"] == "en"
     garbled = western and GARBLED.search(data.decode(name, "replace"))
-    if not name.startswith("utf") and (garbled or _is_damaged_utf8(data)):
+    if not name.startswith("utf") and (garbled or b"\0" in data or _is_damaged_utf8(data)):
         raise _not_in(source, data, None)
     return name
 

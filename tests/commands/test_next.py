@@ -8,12 +8,11 @@ import pytest
 
 from chasm.commands import labelling, running
 from chasm.commands.cli import main
-from chasm.commands.jobs import prepare
 from chasm.data.new_texts import read_new
 from chasm.runs import design
-from chasm.runs.settings import make_study
 from chasm.shares import population
 from examples import authored_posts
+from fixtures.processes import in_this_process
 from fixtures.toy import noisy_table
 
 TOY = noisy_table().drop(columns="set")
@@ -45,15 +44,6 @@ CASES = {  # a table, how it is saved, and the flags that read it
     "split": (TOY, {}, "--test-topic bees --dev-topic trams"),
     "time": (TOY.assign(year=2000 + TOY.index % 6), {}, "--time-column year --test-from 2004"),
 }
-
-
-def in_this_process(calls, workers):
-    "As the notebooks would do them."
-    for call in calls:
-        own = {name: value for name, value in call.parameters.items() if name != "settings"}
-        study = make_study(own | call.parameters["settings"])
-        running.carry_out_all(prepare([study]), study.out)
-    return calls
 
 
 @pytest.fixture

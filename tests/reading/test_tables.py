@@ -147,11 +147,13 @@ def test_an_escaped_emoji_in_a_workbook(tmp_path):
 
 
 def test_one_number_in_several_spellings_is_one_name():
-    labels, topics = ["1.0", "+1", "1", "0.00", "0", "-1"], ["2019.0", "2019", "1.1", "1.10"]
+    labels, topics = ["1.0", "1E+00", "1", "0.00", "0", "-1"], ["2019.0", "2019", "1.1", "1.10"]
     table = TOY[:12].assign(label=labels * 2, topic=topics * 3)
     corpus = chasm.load_corpus(table, drop_label="-1.0")
     assert corpus["label"].value_counts().to_dict() == {"1": 6, "0": 4}
     assert set(corpus["topic"]) == {"2019", "1.1", "1.10"}
+    stopped = TOY.assign(**{c: TOY[c].mask(TOY.index == 3, TOY[c] + ".") for c in ROLES[1:]})
+    assert rows_of(stopped) == rows_of(TOY)
 
 
 @pytest.mark.parametrize("separator", ",;|")

@@ -18,6 +18,7 @@ from chasm.runs.design import Design
 from chasm.runs.settings import make_study
 from examples import authored_posts
 from fixtures.languages import foreign_table
+from fixtures.processes import in_this_process
 from fixtures.tiny import BERT_TINY
 from fixtures.toy import hashed_words, hinted_table, toy_table
 
@@ -71,7 +72,9 @@ def test_the_svm_and_the_word_counts_read_characters_where_there_are_no_spaces()
 
 @pytest.mark.slow
 @pytest.mark.parametrize("language", ["zh", "es"])
-def test_another_language_goes_the_whole_way_with_no_model_flag(language, capsys):
+def test_another_language_goes_the_whole_way_with_no_model_flag(language, capsys, monkeypatch):
+    monkeypatch.setattr("chasm.commands.running.run_calls", in_this_process)
+
     def said(*words):
         assert main([*words, "--json"]) == 0
         return json.loads(capsys.readouterr().out)
