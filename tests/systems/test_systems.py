@@ -433,7 +433,7 @@ def test_a_setting_moves_the_keys_of_the_systems_that_use_it(bert, llama):
         "epochs": (1, tuned),
         "learning_rate": (2e-5, tuned),
         "stance_input": ("text", tuned),
-        "pair_column": ("claim", {prompt, f"pair:{bert}", *tuned}),
+        "pair_column": ("claim", {"svm", bert, prompt, f"pair:{bert}", *tuned}),
     }
     for model in ["svm", bert, f"pair:{bert}", prompt, *tuned]:
         usual = keys(table, model)
