@@ -16,8 +16,9 @@ from chasm.outputs.names import model_name
 from chasm.reports.writing import contents
 from chasm.results.conditions import Results, open_results
 from chasm.results.rankings import ranking
+from chasm.runs.known_models import ENGLISH
 from chasm.shares.trials import trial_table, useless
-from chasm.studies.systems import LINE_UP
+from chasm.studies.systems import line_up
 
 SCORES = Path(__file__).parents[1] / "nbs/results/scores"
 OUTPUTS = {output.name: output.make for page in contents().values() for output in page.outputs}
@@ -67,11 +68,12 @@ def what_works(results: Results) -> Tables:
 def share_trials(folder: str, corpus: str) -> pd.DataFrame:
     "For the default line-up, the best first, and then for classifiers that are no use."
     where = {"corpus": corpus, "experiment": "systems", "setup": "cross", "seed": 0}
-    found = chasm.load_predictions(folder, model=list(LINE_UP), **where).sort_values("row")
+    usual = list(line_up(ENGLISH, of_pairs=False))
+    found = chasm.load_predictions(folder, model=usual, **where).sort_values("row")
     if corpus == "perspectrum":  # a claim has about a dozen texts, so we pool each fold's
         found["topic"] = found["fold"]
     board = ranking(open_results(folder).where(corpus=corpus))
-    ranked = [model for model in board["model"] if model in LINE_UP]
+    ranked = [model for model in board["model"] if model in usual]
     systems = {model_name(model): found[found["model"] == model] for model in ranked}
     systems |= useless(found[found["model"] == ranked[0]])
     return pd.concat({name: trial_table(own) for name, own in systems.items()}, names=["model"])

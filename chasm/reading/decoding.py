@@ -72,7 +72,8 @@ def guessed_encoding(source: object, data: bytes) -> str:
         raise _binary(source)
     name = known_encoding(found["encoding"]) if found["confidence"] >= 0.05 else "cp1252"
     western = name == "cp1252" or found["language"] == "en"
-    garbled = western and GARBLED.search(data.decode(name, "replace"))
+    lines = data.decode(name, "replace").splitlines() if western else []
+    garbled = sum(bool(GARBLED.search(x)) for x in lines if not x.isascii()) > len(lines) / 1000
     if not name.startswith("utf") and (garbled or b"\0" in data or _is_damaged_utf8(data)):
         raise _not_in(source, data, None)
     return name

@@ -10,7 +10,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..data.corpus import Corpus
 from ..outputs import diagnoses, leaderboard
 from ..outputs.best_system import choice_answer, choice_verdict
 from ..outputs.cautions import rows_in_words
@@ -46,8 +45,8 @@ def check_prefix(model: object) -> None:
         one_of("prefix", found[0], [*filter(None, prefixes), "glove:", "embed:"])
 
 # %% ../../nbs/stages/studies/828_systems.ipynb #858a3859
-def line_up(models: Defaults, corpus: Corpus) -> tuple[str, ...]:
-    with_topic = [] if "pair" in corpus.rows else [f"pair:{models.encoder}"]
+def line_up(models: Defaults, of_pairs: bool) -> tuple[str, ...]:
+    with_topic = [] if of_pairs else [f"pair:{models.encoder}"]
     return "svm", models.encoder, *with_topic, f"pair:{models.entailment}"
 
 

@@ -73,7 +73,7 @@ def test_a_file_in_its_own_language_needs_no_flag(tmp_path, caplog, encoding, te
 
 
 def test_two_odd_lines_far_down_an_english_file_are_read():
-    whole = among_english("Fine.") * 40 + "It’s “odd”…,bees\nÔ the café ½,bees\n"
+    whole = among_english("Fine.") * 40 + "It’s “odd”…,bees\nÑÑ the café ½,bees\n"
     assert decode("x", whole.encode("cp1252")) == whole
 
 
