@@ -85,6 +85,8 @@ website:
             contents: stages/reports/*.ipynb
           - section: Shares
             contents: stages/shares/*.ipynb
+          - section: Calls from Python
+            contents: stages/calls/*.ipynb
           - section: Commands
             contents: stages/commands/*.ipynb
           - section: Experiment notebooks

@@ -1,5 +1,6 @@
-"""A first run on a small file, beside a plain script."""
+"""A first run on a small file, beside a plain script, and the same run again."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ import chasm
 from benchmarks.measuring import ROUNDS, Row, command, ratios, seconds
 from benchmarks.rows import Bench
 
-TEXTS = 1000
+TEXTS = 3000
 
 
 def first(bench: Bench) -> Iterator[Row]:
@@ -32,3 +33,22 @@ def first(bench: Bench) -> Iterator[Row]:
     beside = "a plain script of `sentence-transformers` and scikit-learn"
     detail = f"{median(ours):.0f} s against {median(theirs):.0f} s"
     yield Row(measured, beside, ratios(ours, theirs), "times as long", detail)
+
+
+def again(bench: Bench) -> Iterator[Row]:
+    def cpu_seconds(*words: object) -> float:
+        before = os.times()
+        command(*words, cache=bench.cache)
+        return sum(os.times()[2:4]) - sum(before[2:4])
+
+    corpus, out = bench.folder / "again.csv", bench.folder / "again"
+    rows = chasm.load_corpus(bench.named_or_default("tweeteval")).sample(TEXTS, random_state=0)
+    rows[["text", "topic", "label"]].to_csv(corpus, index=False)
+    for experiment in ("probing", "systems"):
+        run = ["run", corpus, "--experiment", experiment, "--device", "cpu", "--out", out]
+        command(*run, cache=bench.cache)
+        pairs = [(cpu_seconds(*run), cpu_seconds("status", out)) for _ in range(ROUNDS)]
+        ours, theirs = zip(*pairs, strict=True)
+        detail = f"{median(ours):.1f} s against {median(theirs):.1f} s"
+        measured = f"A finished `{experiment}` study of {TEXTS:,} texts, asked for again"
+        yield Row(measured, "`chasm status`", ratios(ours, theirs), "times the CPU time", detail)

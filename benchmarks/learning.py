@@ -7,7 +7,7 @@ from sklearn.metrics import f1_score
 
 from benchmarks.measuring import Row
 from benchmarks.rows import Bench
-from chasm.commands.jobs import prepare
+from chasm.calls.jobs import prepare
 from chasm.runs.settings import MINILM, make_study
 from chasm.systems.protocol import train
 

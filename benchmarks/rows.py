@@ -22,7 +22,6 @@ from chasm.encoders import transformer
 from chasm.encoders.architectures import load
 from chasm.encoders.checkpoints import open_checkpoint
 from chasm.encoders.devices import has_onednn
-from chasm.outputs.gaps import gap_table
 from chasm.probes.fast import fit_fast
 from chasm.probes.linear import Problem, _plain_epochs
 from chasm.probes.recipes import STANDARD
@@ -33,6 +32,7 @@ from chasm.runs.settings import MINILM, make_study
 from chasm.runs.store import create_store
 from chasm.runs.units import Unit
 from chasm.studies import amnesic, probing
+from chasm.studies.probing_gaps import gap_table
 from chasm.support.disk import data_folder
 from chasm.systems.probes import features_for
 from examples import clouds

@@ -3,34 +3,12 @@
 The names listed here are the public interface. The subpackages may change in any release.
 """
 
+# ruff: noqa: F401
 import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.2.0"
-__all__ = [
-    "INLP",
-    "LEACE",
-    "InputError",
-    "Probe",
-    "RunError",
-    "compare",
-    "draw_sample",
-    "encode",
-    "estimate_shares",
-    "fit",
-    "gaps",
-    "leaderboard",
-    "load_classifier",
-    "load_corpus",
-    "load_predictions",
-    "load_results",
-    "log_odds",
-    "make_folds",
-    "online_code",
-    "report",
-    "run",
-]
 
 if TYPE_CHECKING:
     from .probes.erasers import INLP, LEACE
@@ -38,10 +16,10 @@ if TYPE_CHECKING:
     from .runs.models import encode
     from .data.specificity import log_odds
     from .probes.online_code import online_code
-    from .commands.exports import load_corpus, make_folds
-    from .commands.running import run
+    from .calls.exports import load_corpus, make_folds
+    from .calls.jobs import run
     from .systems.classifier import load_classifier
-    from .commands.fitting import fit
+    from .calls.fitting import fit
     from .reports.writing import report
     from .results.frames import compare, gaps, load_predictions, load_results
     from .results.rankings import leaderboard
@@ -62,17 +40,18 @@ _HOMES = {
     "compare": "results.frames",
     "draw_sample": "shares.sheets",
     "estimate_shares": "shares.estimating",
-    "fit": "commands.fitting",
+    "fit": "calls.fitting",
     "gaps": "results.frames",
     "leaderboard": "results.rankings",
     "load_classifier": "systems.classifier",
-    "load_corpus": "commands.exports",
+    "load_corpus": "calls.exports",
     "load_predictions": "results.frames",
     "load_results": "results.frames",
-    "make_folds": "commands.exports",
+    "make_folds": "calls.exports",
     "report": "reports.writing",
-    "run": "commands.running",
+    "run": "calls.jobs",
 }
+__all__ = sorted(_HOMES)
 
 # OpenMP reads this when it is loaded. Its threads otherwise spin while they wait for one another,
 # which makes PyTorch many times slower as soon as other work takes a core.

@@ -39,7 +39,7 @@ TABLE = pd.DataFrame(
 )
 TEXTS = TABLE["text"].tolist()
 SIZES = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4}
-BERT = SIZES | {"intermediate_size": 48, "initializer_range": 0.2}
+BERT = SIZES | {"intermediate_size": 48, "initializer_range": 0.2, "max_position_embeddings": 128}
 BERT |= {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}  # each device draws its own
 T5 = SIZES | {"d_ff": 48, "d_kv": 8, "decoder_start_token_id": 0}
 
@@ -84,7 +84,7 @@ def probabilities(model: str, device: str, **more: Any) -> np.ndarray:
 
 def offloading(device: str) -> dict[str, str]:
     "Room for a layer or two, so that the rest goes to the CPU and the disk."
-    first = {"cuda": "0=80KB,", "mps": "mps=80KB,", "cpu": ""}[device]
+    first = {"cuda": "0=90KB,", "mps": "mps=90KB,", "cpu": ""}[device]
     return {"max_memory": f"{first}cpu=60KB"}
 
 
@@ -108,12 +108,18 @@ for name, settings, tolerance in [
     CHECKS[name] = partial(probabilities, name, **settings), lambda device: {}, tolerance
 
 
+def allocations() -> int:
+    return torch.cuda.memory_stats().get("allocation.all.allocated", 0)
+
+
 def difference(check: Callable, device: str, settings: dict) -> float:
-    found = []
+    found, before = [], allocations() if device == "cuda" else 0
     for side, own in [("cpu", {}), (device, settings)]:
         with TemporaryDirectory(ignore_cleanup_errors=True) as cache:
             os.environ["CHASM_CACHE"] = cache  # or one side would read what the other computed
             found.append(check(side, **own))
+    if device == "cuda" and allocations() == before:
+        raise ValueError("nothing ran on the GPU")
     if not np.ptp(found[0], axis=0).any():
         raise ValueError("every text got the same values, so there is nothing to compare")
     return float(np.abs(found[0] - found[1]).max())

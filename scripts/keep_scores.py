@@ -11,14 +11,16 @@ from pathlib import Path
 import pandas as pd
 
 import chasm
-from chasm.outputs import curves, gains, leaderboard
 from chasm.outputs.names import model_name
 from chasm.reports.writing import contents
 from chasm.results.conditions import Results, open_results
 from chasm.results.rankings import ranking
 from chasm.runs.known_models import ENGLISH
-from chasm.shares.trials import trial_table, useless
+from chasm.studies import curves_gains as curves
+from chasm.studies import remedies_gains as gains
+from chasm.studies import systems_board as leaderboard
 from chasm.studies.systems import line_up
+from examples import trial_table, useless
 
 SCORES = Path(__file__).parents[1] / "nbs/results/scores"
 OUTPUTS = {output.name: output.make for page in contents().values() for output in page.outputs}

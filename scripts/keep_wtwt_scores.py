@@ -1,6 +1,7 @@
 """Copies the reproduction page's tables on WT-WT out of a results folder.
 
-They hold scores and counts, and no tweet. UKP's tables must be there already.
+They hold scores and counts, and no tweet. UKP's tables must be there already. The folder may hold
+only some of the models: the rows of the others are kept.
 """
 
 import sys
@@ -9,12 +10,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from chasm.outputs.gaps import gap_table
 from chasm.outputs.names import model_name
 from chasm.outputs.published import reproduction_table
-from chasm.reports.findings import Evidence, Mean, effect_of, findings_table, pick, sum_of
+from chasm.reports.claims import Evidence, Mean, effect_of, pick, sum_of
 from chasm.reports.writing import contents
 from chasm.results.conditions import Results, open_results
+from chasm.studies.probing_gaps import gap_table
 
 SCORES = Path(__file__).parents[1] / "nbs/results/scores"
 OUTPUTS = {output.name: output.make for page in contents().values() for output in page.outputs}
@@ -48,18 +49,24 @@ def claim_table(results: Results) -> pd.DataFrame:
     return table.drop(columns="stand_in")
 
 
+def keep(new: pd.DataFrame, path: Path) -> None:
+    column = "model" if "model" in new else "models"
+    new, old = new[new[column] != "Average"], pd.read_csv(path) if path.exists() else new[:0]
+    redone = {*new[column].str.split(", ").explode(), "Average"}
+    others = old[old[column].str.split(", ").map(redone.isdisjoint).astype(bool)]
+    table = pd.concat([others, new]).sort_values(column, kind="stable")
+    table.to_csv(path, index=False, float_format="%.3f")
+
+
 def main(folder: str) -> None:
     results = open_results(folder).where(corpus="wtwt")
     released, converged = results.where(recipe="released"), results.where(recipe="converged")
     tables = {"published-released": reproduction_table(released), "claims": claim_table(released)}
     tables |= {f"{name}-released": OUTPUTS[name](released) for name in ("gaps", "erasure")}
-    tables |= {
-        "findings-released": findings_table(released),
-        "gaps-converged": gap_table(converged),
-    }
+    tables["gaps-converged"] = gap_table(converged)
     for name, table in tables.items():
         if not table.empty:  # a study that was stopped lacks some
-            table.to_csv(SCORES / f"wtwt-{name}.csv", float_format="%.3f")
+            keep(table.reset_index(), SCORES / f"wtwt-{name}.csv")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""A new system and a new experiment each take one definition and one line, as the guide says."""
+"""A new system, experiment, metric or remedy takes one definition, as the guide says."""
 
+import json
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from sklearn.metrics import balanced_accuracy_score
 
 import chasm
 from chasm.runs.registry import SYSTEMS
@@ -20,20 +22,21 @@ from fixtures.processes import units
 
 
 def extended_package(folder):
-    """A copy of the package, with the contributing page's two modules and two lines."""
+    """A copy of the package, with the contributing page's four definitions and two lines."""
     package = shutil.copytree(Path(chasm.__file__).parent, folder / "chasm")
     shutil.copytree(str(files("chasm.experiments")), package / "experiments", dirs_exist_ok=True)
     page = prose(ROOT / "nbs/guides/contributing.ipynb")
     for _, code in snippets(page):
-        (folder / code.split()[1]).write_text(code)
+        with (folder / code.split()[1]).open("a") as module:
+            module.write(f"\n{code}")
     system, experiment = re.findall(r'^    "\w+": "chasm\..*\n', page, re.MULTILINE)
     source = (registry := package / "runs/registry.py").read_text()
     source = re.sub(r"^SYSTEMS = .*\n", lambda line: line[0] + system, source, flags=re.MULTILINE)
     registry.write_text(source.replace('    "mdl": "chasm', f'{experiment}    "mdl": "chasm'))
 
 
-@pytest.mark.slow
-def test_a_toy_system_in_a_toy_experiment_is_run_reported_ranked_and_kept(toy_csv, tmp_path):
+@pytest.fixture
+def command(tmp_path):
     extended_package(tmp_path)
 
     def command(*words):
@@ -44,6 +47,38 @@ def test_a_toy_system_in_a_toy_experiment_is_run_reported_ranked_and_kept(toy_cs
         assert done.returncode == 0, done.stderr
         return done.stdout
 
+    return command
+
+
+@pytest.mark.slow
+def test_a_new_metric_and_a_new_remedy_are_in_the_terminal_the_report_and_json(
+    command, toy_csv, glove, tmp_path
+):
+    run = ["run", toy_csv, "--model", glove, "--experiment=remedies", "--metric=recall", "--seed=0"]
+    printed = " ".join(command(*run).split())
+    assert "Mean recall" in printed and " even " in printed
+
+    findings = json.loads(command(*run, "--json"))["findings"]
+    (even,) = (f for f in findings if f["facts"].get("name") == "even" and f["facts"]["tries"] == 6)
+    rows = chasm.load_predictions(tmp_path / "results", remedy="even", setup="cross")
+    expected = 100 * balanced_accuracy_score(rows["gold"], rows["predicted"])
+    assert even["metric"] == "recall" and even["facts"]["cross"] == pytest.approx(expected)
+
+    command("report", "results")
+    table = pd.read_csv(tmp_path / "results/tables/remedies.csv", index_col="remedy")
+    assert table["cross"]["even"] == pytest.approx(expected)
+    pages = " ".join(path.read_text() for path in tmp_path.glob("results/site/*.html"))
+    assert "mean recall" in pages and "Even weights the classes equally" in pages
+    assert "macro F1" not in (tmp_path / "results/site/index.html").read_text()
+
+    fit = ["fit", toy_csv, "--model", glove, "--remedy=even", "--metric=recall", "--json"]
+    assert f"mean recall {expected:.1f}" in json.loads(command(*fit))["card"]
+
+
+@pytest.mark.slow
+def test_a_toy_system_in_a_toy_experiment_is_run_reported_ranked_and_kept(
+    command, toy_csv, tmp_path
+):
     run = ["run", "--corpus", toy_csv, "--model=length", "--task=stance", "--seed=0"]
     run += ["--experiment=half"]
     assert "To do: 12 units" in command(*run, "--dry-run")

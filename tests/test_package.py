@@ -37,7 +37,7 @@ def test_the_wheel_has_every_module_and_experiment(tmp_path):
 
 def test_imports_point_one_way():
     order = re.findall(
-        r"^\| `(\w+)` \| [A-Z`]", prose(ROOT / "nbs/guides/contributing.ipynb"), re.M
+        r"^\| `(\w+)` \| [A-Zp`]", prose(ROOT / "nbs/guides/contributing.ipynb"), re.M
     )
     layers = ["support", *order[order.index("reading") : order.index("support")]]
     imported = {}

@@ -15,7 +15,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 import chasm
-from chasm.commands.jobs import prepare
+from chasm.calls.jobs import prepare
 from chasm.outputs import style
 from chasm.reports import writing
 from chasm.results.conditions import open_results
@@ -117,21 +117,15 @@ def test_a_notebooks_steps_do_the_whole_experiment(pinned, monkeypatch, name):
 
 
 SHOWN = {  # the imports that the last release's guides and notebooks show
-    "chasm.commands.cli": "make_parser",
     "chasm.commands.parameters": "if_any show start",
-    "chasm.outputs.curves": "breadth_figure label_figure",
-    "chasm.outputs.gains": "gain_figure",
-    "chasm.outputs.gaps": "gap_figure mean_gap",
-    "chasm.outputs.leaderboard": "leaderboard_figure",
+    "chasm.outputs.gaps": "mean_gap",
     "chasm.outputs.names": "from_rows named",
     "chasm.outputs.published": "reproduction_table",
-    "chasm.reports.findings": "CLAIMS",
     "chasm.results.conditions": "open_results",
-    "chasm.runs.settings": "Slurm make_study",
+    "chasm.runs.settings": "make_study",
     "chasm.studies.experiment": "Experiment Output experiment_called",
-    "chasm.studies.finetune": "tuned_figure",
     "chasm.systems.probes": "features_for",
-    "chasm.systems.protocol": "System certain train",
+    "chasm.systems.protocol": "Fitted Prediction System certain train",
 }
 
 

@@ -16,8 +16,8 @@ import pandas as pd
 import pytest
 
 import chasm
+from chasm.calls.jobs import prepare
 from chasm.commands.cli import main, make_parser
-from chasm.commands.jobs import prepare
 from chasm.reports import writing
 from chasm.runs.registry import VERSIONS
 from chasm.runs.settings import CHOICES, Slurm, Study, make_study
@@ -34,12 +34,12 @@ SIGNATURES = {
     "INLP": "(rounds=20, random_state=0)",
     "LEACE": "()",
     "run": "(corpus=None, **settings)",
-    "load_results": "(folder, *, by_fold=False)",
+    "load_results": "(folder, *, by_fold=False, metric=None)",
     "load_predictions": "(folder, **where)",
-    "gaps": "(folder)",
-    "compare": "(folder, model_a, model_b)",
-    "report": "(folder, *, sentences=False)",
-    "leaderboard": "(folder)",
+    "gaps": "(folder, *, metric=None)",
+    "compare": "(folder, model_a, model_b, *, metric=None)",
+    "report": "(folder, *, sentences=False, metric=None)",
+    "leaderboard": "(folder, *, metric=None)",
     "load_corpus": "(corpus=None, **settings)",
     "fit": "(corpus=None, *, remedy=None, refit=None, results=None, "
     "with_test_set=False, **settings)",
@@ -54,7 +54,7 @@ CORPUS = """text_column topic_column label_column group_column time_column test_
 SETTINGS = f"""{CORPUS} corpus models experiments seeds layers recipe out corpus_name max_instances
     pooling stance_input erase epochs batch_size learning_rate max_pieces two_labels save_weights
     precision device max_memory trust_remote_code slurm prompt label_words shots hypothesis
-    endpoint concurrency"""
+    endpoint concurrency metric"""
 READING = """encoding text_column topic_column pair_column topic_pattern max_gigabytes max_rows
     max_characters max_depth"""
 COMMANDS = {
@@ -62,7 +62,7 @@ COMMANDS = {
     "inspect": f"{CORPUS} corpus json",
     "folds": f"{CORPUS} corpus texts".replace("pipeline", "").replace("tag_column", ""),
     "fit": """source corpus models remedy out results refit task seed layer dev_topic corpus_name
-        with_test_set json topic_separator
+        with_test_set json topic_separator metric
         text_column topic_column label_column group_column tag_column topic_pattern drop_labels
         pair_column stance_input epochs batch_size learning_rate max_pieces precision prompt
         label_words shots device max_memory trust_remote_code max_gigabytes max_rows
@@ -72,7 +72,7 @@ COMMANDS = {
     "sample": f"source size seed out json {READING}",
     "estimate": f"source labels margin classes out json {READING}",
     "status": "folder json",
-    "report": "folder sentences json",
+    "report": "folder sentences metric json",
     "cache": "prune older_than json",
     "demo": "out json",
 }
@@ -83,7 +83,8 @@ LABEL_FLAGS = f"""{COLUMN_FLAGS} {LIMIT_FLAGS} label-column group-column drop-la
 SPLIT_FLAGS = "folds test-from test-topic time-column train-topic"
 MODEL_FLAGS = "model device max-memory trust-remote-code out endpoint concurrency"
 TRAINING_FLAGS = f"""{MODEL_FLAGS} corpus corpus-name batch-size epochs label-word layer
-    learning-rate max-pieces precision prompt seed shots stance-input tag-column hypothesis"""
+    learning-rate max-pieces precision prompt seed shots stance-input tag-column hypothesis
+    metric"""
 FLAGS = {  # as they are typed
     "run": f"""{LABEL_FLAGS} {SPLIT_FLAGS} {TRAINING_FLAGS} config dry-run erase experiment jobs
         max-instances pipeline pooling recipe save-weights slurm two-labels json""",
@@ -94,7 +95,7 @@ FLAGS = {  # as they are typed
     "sample": f"{COLUMN_FLAGS} {LIMIT_FLAGS} size seed out json",
     "estimate": f"{COLUMN_FLAGS} {LIMIT_FLAGS} labels margin class out json",
     "status": "json",
-    "report": "sentences json",
+    "report": "sentences metric json",
     "cache": "older-than prune json",
     "demo": "out json",
 }

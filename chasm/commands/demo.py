@@ -12,12 +12,11 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..calls.jobs import carry_out_all, prepare
 from .endings import ending, warn
-from .jobs import prepare
-from .running import carry_out_all
-from .screens import Screen
 from ..data.catalogue import load_corpus
 from ..data.corpus import Corpus
+from ..reports.screens import Screen
 from ..reports.writing import report
 from ..results.conditions import open_results
 from ..runs.settings import make_study

@@ -14,28 +14,29 @@ from typing import Any
 
 import pandas as pd
 
-from .screens import Screen
 from chasm.outputs.cautions import (
-    chance_notes,
-    command_for,
+    TRAINING,
+    chance_findings,
     copy_notes,
     decisions,
     interval_notes,
     mendings,
     model_notes,
 )
+from ..outputs.findings import Finding, as_data
 from ..outputs.headings import readable
 from ..outputs.overview import note_table
+from ..outputs.wording import advice, in_short, sentences
+from ..reports.screens import Screen
 from ..results.conditions import Results
 from ..runs.flags import path_word
 from chasm.studies.experiment import (
     OVERVIEW,
     WHY,
     Output,
-    answer_of,
     experiment_called,
+    findings_of,
     summaries,
-    verdicts,
 )
 from ..support.errors import in_words
 
@@ -58,7 +59,8 @@ def glances(experiments: Sequence[str], results: Results) -> Iterator[tuple[Outp
 def headline(experiments: Sequence[str], results: Results) -> tuple[pd.DataFrame | None, str]:
     "The table, and how to read it."
     for output, table in glances(experiments, results):
-        key = f"{_guessing(table)} {output.caption}" if "chance" in table else output.caption
+        _, caption = output.words(results.metric, table)
+        key = f"{_guessing(table)} {caption}" if "chance" in table else caption
         for level in ("model", "task"):
             if level in table.index.names[:-1] and len(table.index.unique(level)) == 1:
                 table = table.droplevel(level)
@@ -66,29 +68,31 @@ def headline(experiments: Sequence[str], results: Results) -> tuple[pd.DataFrame
     return None, ""
 
 # %% ../../nbs/stages/commands/916_endings.ipynb #ef663943
-def next_step(experiments: Sequence[str], results: Results) -> str:
-    for _, _, fix in mendings(results):
-        if command := fix.partition(": ")[2]:
-            return command
-    whole = [c for c in results.deepest() if c.whole and c["recipe"] == "converged"]
-    if list(experiments) == ["probing"] and len({(c["corpus"], c["task"]) for c in whole}) == 1:
-        task = None if whole[0]["task"] == "stance" else [whole[0]["task"]]
-        changes = {"experiments": ["systems"], "tasks": task, "models": None, "layers": None}
-        changes |= dict.fromkeys(["endpoint", "pipeline"])  # which the line-up does not use
-        if ranking := command_for(whole[:1], **changes):
-            return ranking
-    return shlex.join(["chasm", "report", path_word(results.conditions[0].store.folder)])
+def next_step(experiments: Sequence[str], findings: Sequence[Finding], results: Results) -> str:
+    mending = [f.next.command for f in findings if f.kind is TRAINING and f.next]
+    whole = {(c["corpus"], c["task"]) for c in results if c.whole and c["recipe"] == "converged"}
+    ranks = list(experiments) == ["probing"] and len(whole) == 1
+    ranking = [f.next.command for f in findings if f.next and ranks]
+    report = shlex.join(["chasm", "report", path_word(results.conditions[0].store.folder)])
+    return next(filter(None, [*mending, *ranking]), report)
 
 # %% ../../nbs/stages/commands/916_endings.ipynb #a8aa6b61
-def everything(experiments: Sequence[str], results: Results) -> dict[str, Any]:
+def everything(
+    experiments: Sequence[str], findings: list[Finding], results: Results
+) -> dict[str, Any]:
     "What `--json` adds. The summary is the table that `chasm.run` returns."
     own = [o for e in map(experiment_called, experiments) for o in (*e.first_page, *e.outputs)]
     wanted = [o for o in (*own, *WHY, *OVERVIEW) if not o.spans and not hasattr(o.make, "draws")]
     made = {output.name: table for output, table in glances(experiments, results)}
     made |= {output.name: output.made(results) for output in wanted}
+    said = list(sentences(findings))
     return {
         "summary": summaries(experiments, results)[0],
-        **vars(answer_of(experiments, results)),
+        "metric": results.metric.name,
+        "findings": list(map(as_data, findings)),
+        "found": [each.text for each in said if each.findings[0].settled],
+        "unsettled": [each.text for each in said if not each.findings[0].settled],
+        "advice": list(map(str, advice(findings))),
         "notes": note_table(results)["note"].tolist(),
         "tables": {name: each for name, each in made.items() if isinstance(each, pd.DataFrame)},
         "results": results.conditions[0].store.folder,
@@ -96,14 +100,15 @@ def everything(experiments: Sequence[str], results: Results) -> dict[str, Any]:
 
 
 def ending(experiments: Sequence[str], results: Results) -> Screen:
-    told = any(experiment_called(name).names_chance for name in experiments)
-    said = verdicts(experiments, results)
-    said += [*([] if told else chance_notes(results)), *copy_notes(results), *decisions(results)]
-    for _, cause, fix in list(mendings(results))[:1]:
-        how = fix if ": " not in fix else "The command below should mend that."
-        said.append(f"Undertrained means that {cause}. {how}")
-    data = partial(everything, experiments, results)
-    return Screen(said, *headline(experiments, results), next_step(experiments, results), data)
+    findings, weak = findings_of(experiments, results), list(mendings(results))
+    if not any(experiment_called(name).names_chance for name in experiments):
+        findings += chance_findings(results)
+    said = [*in_short(findings), *copy_notes(results), *decisions(results)]
+    said += in_short(found for found in weak if found.part == weak[0].part)
+    findings += weak
+    command = next_step(experiments, findings, results)
+    data = partial(everything, experiments, findings, results)
+    return Screen(said, *headline(experiments, results), command, data)
 
 
 def warn(results: Results) -> None:

@@ -13,8 +13,7 @@ from pathlib import Path
 import pandas as pd
 from huggingface_hub import try_to_load_from_cache
 
-from .jobs import Job, names_of
-from ..runs.registry import system_class
+from ..calls.jobs import Job, names_of
 from ..runs.runs import Run
 from ..runs.units import Unit
 from ..systems.protocol import Cost
@@ -22,7 +21,7 @@ from ..systems.protocol import Cost
 # %% ../../nbs/stages/commands/903_estimates.ipynb #85bd01fc
 def _download(run: Run) -> float:
     "The weights, unless they are on this machine already."
-    card, source = run.model.card, run.described.removeprefix(system_class(run.kind).prefix)
+    card, source = run.model.card, str(run.bare)
     repository = source.partition("@")[0]
     if "stored_bytes" not in card or Path(source).expanduser().is_dir():
         return card.get("download", 0)

@@ -8,8 +8,8 @@ __all__ = ['status_screen', 'report_screen']
 # %% ../../nbs/stages/commands/917_folders.ipynb #a4aab61c
 import shlex
 
-from .screens import Screen, in_brief
 from ..outputs.headings import readable
+from ..reports.screens import Screen, in_brief
 from ..runs.flags import path_word
 from ..runs.store import open_store, status_table
 from ..support.errors import counted, in_words
@@ -36,10 +36,10 @@ def status_screen(folder: str) -> Screen:
     return Screen(said, shown, next=command, data=lambda: {"runs": table})
 
 # %% ../../nbs/stages/commands/917_folders.ipynb #6e530f55
-def report_screen(folder: str, sentences: bool) -> Screen:
+def report_screen(folder: str, sentences: bool, metric: str | None) -> Screen:
     from chasm.reports.writing import PARTS, report
 
-    page = report(folder, sentences=sentences)
+    page = report(folder, sentences=sentences, metric=metric)
     said = f"For a paper, {folder} now has the folders tables (LaTeX and CSV), figures and methods."
     files = [path for part in PARTS for path in sorted(page.parents[1].glob(f"{part}/*.*"))]
     return Screen([f"Report: {page}", said], data=lambda: {"report": page, "files": files})

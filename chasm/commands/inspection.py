@@ -12,10 +12,10 @@ from typing import Any
 
 import pandas as pd
 
-from .screens import Screen
 from ..data.copies import essence, near_copy_notes
 from ..data.corpus import Corpus, count_table
 from ..outputs.headings import readable
+from ..reports.screens import Screen
 from ..runs.decisions import decided, decision_notes
 from ..runs.design import Design, task_notes
 from ..runs.flags import corpus_words, flags_of

@@ -9,9 +9,9 @@ __all__ = ['predict_file']
 from pathlib import Path
 from typing import Any
 
-from .out_files import check_output, check_replaceable, print_table, write_table
 from ..data.new_texts import read_new
 from ..data.writers import as_bytes
+from ..reports.out_files import check_output, check_replaceable, print_table, write_table
 from ..runs.settings import LOADING, READING_NEW, make_study
 from ..support.terminal import announce, visible
 from ..systems.classifier import label, load_classifier, wanted_by

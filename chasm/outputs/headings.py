@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .names import SETUP_NAMES
+from ..scoring.metrics import METRICS
 
 # %% ../../nbs/stages/outputs/813_headings.ipynb #c4f1fb14
 class Number(str):
@@ -77,10 +78,8 @@ def _columns(table: pd.DataFrame, digits: int) -> Iterator[tuple[Any, list[str]]
             yield name, ranges[name]
         elif (name, True) in margins or (name, False) in margins:
             both = (margins.get((name, fixed), column * np.nan) for fixed in (True, False))
-            yield (
-                name,
-                [with_margins(v, a, b, digits) for v, a, b in zip(column, *both, strict=True)],
-            )
+            rows = zip(column, *both, strict=True)
+            yield name, [with_margins(value, a, b, digits) for value, a, b in rows]
         elif name not in [prefix + end for prefix in prefixes for end in ("low", "high")]:
             yield name, [cell(value, digits) for value in column]
 
@@ -91,7 +90,8 @@ HEADINGS = {
     "widened_low": "Widened interval", "topics_lower": "Topics that fell", "support": "Instances",
     "label": "Class", "a": "Model A", "b": "Model B", "gap_a": "Gap of A", "gap_b": "Gap of B",
     "Δ in": "Change In-Topic", "Δ cross": "Change Cross-Topic",
-    "F1 in": "F1 In-Topic", "F1 cross": "F1 Cross-Topic",
+    **{f"{m.short} {s}": f"{m.short} {n}" for m in METRICS.values()
+       for s, n in SETUP_NAMES.items()},
 }
 # fmt: on
 

@@ -23,6 +23,7 @@ from matplotlib.figure import Figure
 
 from .names import SETUP_NAMES
 from ..results.conditions import Results
+from ..scoring.metrics import USUAL_METRIC, Metric
 
 # %% ../../nbs/stages/outputs/801_style.ipynb #d5bd74d9
 COLOURS = {"In-Topic": "#0072B2", "Cross-Topic": "#D55E00"}
@@ -41,12 +42,14 @@ Result = TypeVar("Result")
 
 
 def styled(draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    "Draw in chasm's style, and leave the caller's own as it was."
+    "Draw in chasm's style, with one legend, and leave the caller's own style as it was."
 
     @wraps(draw)
     def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         with mpl.rc_context(_STYLE):
-            return draw(*args, **kwargs)
+            if isinstance(drawn := draw(*args, **kwargs), Picture) and not drawn.legends:
+                one_legend(drawn)
+            return drawn
 
     vars(wrapper)["draws"] = True  # so that a caller who wants only tables can skip it
     return wrapper
@@ -58,9 +61,10 @@ def drawn_from(
     def decorate(draw: Callable[..., Figure | None]) -> Callable[..., Figure | None]:
         @styled
         @wraps(draw)
-        def figure(source: Results | pd.DataFrame, *options: str) -> Figure | None:
-            table = source if isinstance(source, pd.DataFrame) else table_of(source, *options)
-            return None if table.empty else draw(table, *options)
+        def figure(source: Results | pd.DataFrame, metric: Metric = USUAL_METRIC) -> Figure | None:
+            if isinstance(source, Results):
+                source, metric = table_of(source), source.metric
+            return None if source.empty else draw(source, metric)
 
         return figure
 
@@ -198,12 +202,14 @@ def draw_bars(bars: pd.DataFrame, value: str, hue: str, colours: list[str], unit
         for bar in own.dropna(subset="note").to_dict("records"):
             offset = 0.8 * ((kinds.get_loc(bar[hue]) + 0.5) / len(kinds) - 0.5)
             y = bars["model"].cat.categories.get_loc(bar["model"]) + offset
-            ax.text(bar[value] + 1.5, y, bar["note"], size=7, va="center")
+            ax.text(max(bar[value], 0) + 1.5, y, bar["note"], size=7, va="center")
             if bar.get("undertrained"):
                 mark_undertrained(ax, pd.DataFrame([bar | {"x": 3, "y": y}]), "x", "y")
         mark_chance(ax, own)
         models = list(bars["model"].cat.categories)
         ax.set_yticks(range(len(models)), clipped(models))
-        ax.set(xlim=(0, 118), xticks=range(0, 101, 25), xlabel=unit, ylabel="")
+        ax.set(
+            xlim=(min(0, bars[value].min()), 118), xticks=range(0, 101, 25), xlabel=unit, ylabel=""
+        )
     one_legend(figure, columns=4 if len(axes) > 2 else 3)
     return figure

@@ -6,15 +6,16 @@
 __all__ = ['introduction', 'unrun_experiments', 'sections', 'opening_blocks', 'closing_blocks']
 
 # %% ../../nbs/stages/reports/854_first_page.ipynb #52e6ec4b
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 
-from ..outputs.cautions import decisions, interval_notes, model_notes, undertrained_notes
+from ..outputs.cautions import decisions, interval_notes, mendings, model_notes
 from ..outputs.names import model_name, task_in_prose, task_order
 from ..outputs.overview import labelled_by, stored_notes
+from ..outputs.wording import Sentence, advice, in_short
 from .pages import bullets, heading, paragraph
 from ..results.conditions import Condition, Results
 from ..runs.registry import EXPERIMENTS
-from ..studies.experiment import answer_of, experiment_called
+from ..studies.experiment import experiment_called, findings_of
 from ..support.errors import counted, in_words, listed
 
 # %% ../../nbs/stages/reports/854_first_page.ipynb #dde61e8b
@@ -65,7 +66,7 @@ def introduction(results: Results) -> Iterator[str]:
             "the label."
         )
     yield (
-        "Scores are macro F1, from 0 to 100, in which every class counts alike. Chance is what "
+        f"Scores are {results.metric.words}, {results.metric.meaning}. Chance is what "
         "a guess gets without reading the text. Gaps are taken before rounding."
     )
 
@@ -79,51 +80,32 @@ def unrun_experiments(results: Results, elsewhere: Collection[str] = ()) -> Iter
             flag = f"--experiment {experiment.name}"
             yield f"Run this corpus with {flag} to see {experiment.tells}."
 
-# %% ../../nbs/stages/reports/854_first_page.ipynb #d10407da
-def sections(results: Results, elsewhere: Collection[str] = ()) -> dict[str, list[str]]:
+# %% ../../nbs/stages/reports/854_first_page.ipynb #a272834c
+def sections(results: Results, elsewhere: Collection[str] = ()) -> dict[str, list[Sentence]]:
     "For the results of one corpus and recipe."
-    answer = answer_of({c["experiment"] for c in results}, results)
-    only_ranked = all(c["experiment"] == "systems" for c in results)
-    further = (
-        list(unrun_experiments(results, elsewhere)) if answer.found and not only_ranked else []
-    )
-    cautions = [
-        *decisions(results),
-        *interval_notes(results),
-        *model_notes(results),
-        *stored_notes(results),
-    ]
+    findings = findings_of(done := {c["experiment"] for c in results}, results)
+    explain = any(found.settled for found in findings) and done != {"systems"}
+    further = map(Sentence, unrun_experiments(results, elsewhere) if explain else [])
+    notes = (decisions, interval_notes, model_notes, stored_notes)
+    cautions = dict.fromkeys(text for each in notes for text in each(results))
     return {
-        "What was found": answer.found or ["This run shows neither a loss nor a gain."],
-        "What it cannot tell": answer.unsettled,
-        "What to try next": [*undertrained_notes(results), *answer.advice, *further],
-        "Before you quote this": list(dict.fromkeys(cautions)),
+        "What to try next": [*advice([*mendings(results), *findings]), *further],
+        "Before you quote this": list(map(Sentence, cautions)),
     }
 
-# %% ../../nbs/stages/reports/854_first_page.ipynb #b7812b90
-_LATER = ("What was found", "What it cannot tell")
-
-
-def _lists(found: Mapping[str, list[str]], level: int) -> Iterator[str]:
-    for title, texts in found.items():
-        if texts:
-            yield from (heading(level, title), bullets(texts))
-
-
+# %% ../../nbs/stages/reports/854_first_page.ipynb #7e812b6f
 def opening_blocks(results: Results, level: int, elsewhere: Collection[str] = ()) -> list[str]:
-    short, told = [], set[str]()
+    blocks, told = [], set[str]()
     for each in map(experiment_called, EXPERIMENTS):
-        said = each.verdict(results) if results.where(experiment=each.name) else []
+        said = in_short(each.findings(results)) if results.where(experiment=each.name) else []
         if new := [text for text in said if text not in told]:
-            short.append(paragraph(" ".join(new), {each.title: f"{each.name}.html"}))
+            blocks.append(paragraph(" ".join(new), {each.title: f"{each.name}.html"}))
             told.update(new)
-    first = {
-        title: own for title, own in sections(results, elsewhere).items() if title not in _LATER
-    }
-    return [*short, *_lists(first, level)]
+    for title, items in sections(results, elsewhere).items():
+        if items:
+            blocks += [heading(level, title), bullets(items)]
+    return blocks
 
 
 def closing_blocks(results: Results, level: int) -> list[str]:
-    found = sections(results)
-    details = _lists({title: found[title] for title in _LATER}, level)
-    return [*details, heading(level, "How to read this"), *map(paragraph, introduction(results))]
+    return [heading(level, "How to read this"), *map(paragraph, introduction(results))]

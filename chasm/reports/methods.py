@@ -17,6 +17,7 @@ from .formats import latex_text
 from ..results.conditions import Condition, Results
 from ..runs.known_models import known_as, parts_of
 from ..runs.registry import EXPERIMENTS, SYSTEMS, system_class
+from ..runs.runs import only_ranked
 from ..studies.experiment import experiment_called, scoped
 from ..support.errors import counted, in_words
 from ..systems.protocol import Statement
@@ -106,7 +107,7 @@ def _of_system(own: Results) -> Iterator[Statement]:
     def said(c: Condition) -> list[Statement]:
         return system_class(c["encoder"]).statements(c.units[0])
 
-    if own and system_class(own.conditions[0]["encoder"]).only_ranked:  # these name their model
+    if own and only_ranked(own.conditions[0]["encoder"]):  # these name their model
         for model in dict.fromkeys(c["model"] for c in own):
             yield from scoped(own.where(model=model), said)
         return

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..outputs.wording import Sentence
 from .formats import as_html, html_text
 
 # %% ../../nbs/stages/reports/853_pages.ipynb #b7f5d3ed
@@ -23,14 +24,12 @@ def paragraph(text: str, links: Mapping[str, str] | None = None) -> str:
     return f"<p>{html_text(text)}{anchors}</p>"
 
 
-def bullets(texts: Iterable[str]) -> str:
-    "A command that ends a text is set as code."
-    items = []
-    for text in texts:
-        before, start, rest = text.partition(": chasm run ")
-        command = f": <code>chasm run {html_text(rest)}</code>" if start else ""
-        items.append(f"<li>{html_text(before)}{command}</li>")
-    return f"<ul>{''.join(items)}</ul>"
+def bullets(items: Iterable[Sentence]) -> str:
+    def item(text: str, command: str | None) -> str:
+        code = f" Run: <code>{html_text(command)}</code>" if command else ""
+        return f"<li>{html_text(text)}{code}</li>"
+
+    return f"<ul>{''.join(item(each.text, each.command) for each in items)}</ul>"
 
 # %% ../../nbs/stages/reports/853_pages.ipynb #8be533a5
 MOST_ROWS = 400

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['COLUMNS', 'LATER_COLUMNS', 'Name', 'Count', 'Details', 'Condition', 'places_of', 'predictions_of', 'Results',
-           'open_results', 'shared_seeds', 'terms_of', 'partner_of', 'plain_of', 'change_rows', 'overall']
+           'scored_by', 'open_results', 'shared_seeds', 'terms_of', 'partner_of', 'plain_of', 'score_of', 'change_rows',
+           'overall']
 
 # %% ../../nbs/stages/results/701_conditions.ipynb #0da0b400
 import logging
@@ -25,7 +26,9 @@ from .versions import RUN, brought_up_to_date, date_versions, newest_only, tell_
 from ..runs.store import About, Store, open_store, requested
 from ..scoring.baselines import at_chance, is_undertrained
 from ..scoring.intervals import BOUNDS, Terms, contrast
-from ..scoring.scores import Tally, measures, tally_of
+from ..scoring.metrics import USUAL_METRIC, Metric, metric_called
+from ..scoring.scores import MAIN, Tally, measures, position, tally_of
+from ..support.errors import InputError, listed
 
 # %% ../../nbs/stages/results/701_conditions.ipynb #59321827
 def _complete(units: list[About]) -> dict[str, dict[int, list[About]]]:
@@ -61,6 +64,7 @@ class Condition:
     store: Store
     units: list[About]
     rests_on: list["Condition"] = field(default_factory=list)  # as a probe does on a tuning
+    metric: Metric = USUAL_METRIC  # the main one
 
     @overload
     def __getitem__(self, name: Name) -> str: ...
@@ -107,7 +111,10 @@ class Condition:
 
     @cached_property
     def tallies(self) -> dict[str, Tally]:
-        return {s: tally_of(predictions_of(self, s), self["pooled"]) for s in self.complete}
+        return {setup: self.tally(predictions_of(self, setup)) for setup in self.complete}
+
+    def tally(self, predictions: pd.DataFrame) -> Tally:
+        return tally_of(predictions, self["pooled"], self.metric)
 
     @cached_property
     def undertrained(self) -> bool:
@@ -135,7 +142,7 @@ class Condition:
 
     @cached_property
     def at_chance(self) -> list[str]:
-        "The setups in which its macro F1 is no better than chance."
+        "The setups in which its score is no better than chance."
         return [setup for setup, tally in self.tallies.items() if at_chance(tally)]
 
     @cached_property
@@ -173,7 +180,8 @@ def _undertrained(condition: Condition) -> bool:
         flags[unit["setup"]].append(is_undertrained(unit["history"], shares))
     is_tuning = "loss" in condition.units[0].get("history", {})
     unfinished = any(sum(own) > len(own) / 2 for own in flags.values())
-    return unfinished or (is_tuning and "in" in condition.at_chance)
+    inside = condition.tallies.get("in") if is_tuning else None
+    return unfinished or bool(inside and at_chance(inside, USUAL_METRIC.name))  # under any view
 
 # %% ../../nbs/stages/results/701_conditions.ipynb #26ff9097
 @dataclass(frozen=True, eq=False)
@@ -187,6 +195,10 @@ class Results:
 
     def __len__(self) -> int:
         return len(self.conditions)
+
+    @property
+    def metric(self) -> Metric:
+        return self.conditions[0].metric if self else USUAL_METRIC
 
     def where(self, **wanted: Any) -> "Results":
         return Results([c for c in self if all(c.units[0].get(n) == v for n, v in wanted.items())])
@@ -224,10 +236,28 @@ def _link(results: Results) -> None:
         elif "n_train" not in c.units[0] and not c.predicts:
             c.rests_on.extend(results.where(pairing=c["pairing"], experiment="probing"))
 
+# %% ../../nbs/stages/results/701_conditions.ipynb #ec7b4b23
+def scored_by(metric: Metric, conditions: Iterable[Condition]) -> Results:
+    kept, causes = [], {}
+    for c in conditions:
+        try:
+            metric.picked(sorted(set(c.instances["label"])) if metric.picks else [])
+            kept.append(Condition(c.store, c.units, metric=metric))
+        except InputError as error:
+            causes[f"{c['task']} on {c['corpus']}"] = error
+    if causes and not kept:
+        raise InputError(f"{metric.name} cannot score {listed(causes)}. {causes.popitem()[1]}")
+    for unit in (c.units[0] for c in kept if causes):
+        note = f"Left out, as {metric.name} cannot score it: {listed(causes)}. See --metric."
+        unit["notes"] = [note, *unit["notes"]]
+    _link(results := Results(kept))
+    return results
+
 # %% ../../nbs/stages/results/701_conditions.ipynb #63132a59
 def open_results(
     folder: str | os.PathLike,
     keys: Iterable[str] | None = None,
+    metric: str | None = None,
     outdated: bool = False,
     quiet: bool = False,
 ) -> Results:
@@ -245,8 +275,7 @@ def open_results(
     for unit in units:
         groups[tuple(unit[name] for name in (*COLUMNS, *LATER_COLUMNS))].append(unit)
     order = sorted(groups, key=lambda values: [(value is not None, value) for value in values])
-    results = Results([Condition(store, groups[values]) for values in order])
-    _link(results)
+    results = scored_by(metric_called(metric), (Condition(store, groups[key]) for key in order))
     if not quiet and (waiting := results.unscored()):
         logging.getLogger("chasm").warning(
             f"Units not scored, as other folds of theirs are missing: {waiting}. "
@@ -277,6 +306,11 @@ def plain_of(condition: Condition, results: Results) -> Condition | None:
     return partner_of(condition, results, experiment="probing")
 
 # %% ../../nbs/stages/results/701_conditions.ipynb #e620722d
+def score_of(condition: Condition, setup: str = "cross") -> float:
+    "In the main metric, as a mean over seeds."
+    return float(condition.tallies[setup].scores()[:, position()].mean())
+
+
 def change_rows(treated: Condition, plain: Condition) -> pd.DataFrame:
     "For each measure, of `in`, `cross` and `gap`: before, after, the change and its intervals."
     parts = []
@@ -290,7 +324,7 @@ def change_rows(treated: Condition, plain: Condition) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True).assign(undertrained=undertrained)
 
 
-def overall(rows: pd.DataFrame, metric: str, subset: str = "all") -> pd.DataFrame:
+def overall(rows: pd.DataFrame, metric: str = MAIN, subset: str = "all") -> pd.DataFrame:
     "The three rows of one overall measure."
     own = rows[(rows["metric"] == metric) & (rows["subset"] == subset)]
     return own.set_index("of")[["before", "after", "change", *BOUNDS, "chance", "undertrained"]]

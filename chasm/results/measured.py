@@ -12,13 +12,14 @@ from pathlib import Path
 import numpy as np
 
 from ..data.corpus import Corpus
-from .conditions import Condition, open_results
+from .conditions import Condition, open_results, scored_by
 from ..runs.design import has_four_topics
 from ..runs.registry import versions_of
 from ..runs.runs import Run, methods_used
 from ..runs.settings import changed
 from ..runs.units import Unit
 from ..scoring.intervals import contrast
+from ..scoring.metrics import metric_called
 from ..scoring.scores import position
 from ..systems.tuned_model import schedule_of
 
@@ -59,7 +60,8 @@ def measured_score(folder: Path, run: Run, unit: Unit) -> dict[str, float | None
         return None
     usual = {"folds": 4} if has_four_topics(run.design.corpus, run.design.own) else {}
     best = max(found, key=lambda c: (changed(c["study"], ["folds"]) == usual, c.asked))
-    tally, at = best.tallies["cross"], position("macro_f1")
+    (best,) = scored_by(metric_called(run.study.metric), [best])
+    tally, at = best.tallies["cross"], position()
     estimate = contrast([(1, tally)])
     score = {"cross": estimate.value[at], **estimate.bounds(at), "chance": tally.chance()[at]}
     if shares := best.units[0].get("near_copies"):

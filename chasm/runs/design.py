@@ -41,6 +41,7 @@ from .known_models import ENGLISH, MULTILINGUAL, Defaults
 from .schemes import FoldedTask, Scheme, TopicFolds, gap_scheme
 from .settings import TASKS, NamedTable, Study
 from .store import Store
+from ..scoring.metrics import metric_called
 from ..support.disk import digest
 from ..support.errors import InputError, one_of
 
@@ -239,7 +240,13 @@ def _usable(design: Design) -> list[str]:
             if design.study.tasks or len(reasons) == len(design.asked):
                 fix = "Choose another --task or --label-column, or use more texts."
                 raise InputError(f"On {design.corpus.name}, {' '.join(reasons.values())} {fix}")
-    return [name for name in design.asked if name not in reasons]
+    for name in (usable := [name for name in design.asked if name not in reasons]):
+        try:
+            metric_called(design.study.metric).picked(design.folded(name).task.classes)
+        except InputError as error:
+            fix = " Or choose another --task." if len(usable) > 1 else ""
+            raise InputError(f"{design.study.metric} cannot score {name}. {error}{fix}") from None
+    return usable
 
 # %% ../../nbs/stages/runs/604_design.ipynb #abf55fd2
 def task_notes(design: Design, name: str) -> list[str]:

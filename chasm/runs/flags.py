@@ -6,13 +6,13 @@
 __all__ = ['flags_of', 'path_word', 'corpus_words']
 
 # %% ../../nbs/stages/runs/611_flags.ipynb #77b9ff84
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .settings import LISTS, singular
 
 # %% ../../nbs/stages/runs/611_flags.ipynb #29c07677
-def flags_of(settings: dict[str, Any]) -> Iterator[str]:
+def flags_of(settings: Mapping[str, Any]) -> Iterator[str]:
     for name, values in settings.items():
         flag = "--" + singular(name).replace("_", "-")
         if values is True:

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from ..data.copies import essence
-from ..data.corpus import plain_name
 from ..data.folds import TEST
+from ..reading.roles import plain_name
 from .design import Design
 from .models import Model
 from ..support.disk import digest

@@ -11,8 +11,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..encoders.batches import vectors_of, whole_spans
-from ..encoders.functions import OwnEncoder
+from ..encoders.batches import whole_spans
+from ..encoders.features import features
+from ..encoders.functions import OwnEncoder, all_vectors
 from ..encoders.served_vectors import ServedVectors
 from ..encoders.spans import Encoder, joined
 from ..encoders.word_vectors import PlannedGlove, StaticVectors, glove_file, glove_is_here
@@ -20,7 +21,6 @@ from ..probes.recipes import RECIPES
 from .known_models import long_name
 from .settings import ENCODING, Study, only
 from ..support.errors import InputError
-from ..support.terminal import progress
 
 # %% ../../nbs/stages/runs/605_models.ipynb #b5c2feae
 class Model(Protocol):
@@ -100,7 +100,7 @@ def encode(
     `model` is a Hugging Face ID, a folder, glove[:PATH] or embed:MODEL. A text is a string, or a
     pair (topic, text). A span is (text index, start, end), in characters. Layer 0 is the first.
     It takes the settings of `run` that concern a model, such as `device=` and `pooling=`, and
-    has its limits, which `max_characters=` and `max_rows=` raise.
+    has its limits, which `max_characters=` and `max_rows=` raise. It shares `run`'s cache.
 
     >>> chasm.encode("google-bert/bert-base-uncased", ["Bees hum."], spans=[(0, 5, 8)]).shape
     (1, 768)
@@ -120,6 +120,6 @@ def encode(
     model = long_name(model) if isinstance(model, str) else model
     encoder = open_encoder(model, study, list(map(joined, texts)))
     (layer,) = resolve_layers([int(layer)], str(model), encoder.depth)
-    with progress("Encoding", len(spans), "spans") as bar:
-        positions, vectors = zip(*vectors_of(encoder, layer, texts, spans, bar.update), strict=True)
-    return np.concatenate(vectors, dtype=np.float32)[np.argsort(np.concatenate(positions))]
+    if isinstance(encoder, OwnEncoder):  # no key could tell that a function has changed
+        return np.array(all_vectors(encoder, texts, spans[:, None])[0])
+    return np.array(features(encoder, texts, {"": spans[:, None]}, [layer])["", layer].vectors)

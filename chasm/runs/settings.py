@@ -99,6 +99,9 @@ class _What(BaseModel):
         affects=COLUMN, needs="vectors")
     recipe: str = setting("converged", "how to train a probe; the others are the paper's",
                           affects=COLUMN, choices=RECIPES)
+    metric: str = setting(
+        "macro_f1", "the main score, such as accuracy, mcc, qwk or f1:LABEL,LABEL. Changing it "
+        "trains nothing", affects=NOTHING)
     out: Path = setting(Path("results"), "the results folder", affects=NOTHING)
     corpus_name: str | None = setting(None, "what the results call the corpus", affects=COLUMN)
 # fmt: on
@@ -353,6 +356,10 @@ def _is_table(value: Any) -> bool:
 def _checked(name: str, value: Any) -> Any:
     if name == "endpoint" and value is not None:
         return checked_endpoint(value)
+    if name == "metric":
+        from chasm.scoring.metrics import metric_called
+
+        return metric_called(value).name
     if name in CHOICES:
         return one_of(singular(name).replace("_", " "), value.lower(), CHOICES[name])
     if isinstance(value, NamedModel):

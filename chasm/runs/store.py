@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FORMAT', 'About', 'NAMES', 'sealed', 'Store', 'open_store', 'create_store', 'save_list', 'lists', 'now', 'requested',
-           'status_table']
+           'last_metric', 'remember_metric', 'status_table']
 
 # %% ../../nbs/stages/runs/602_store.ipynb #62f556b6
 import io
@@ -22,6 +22,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..scoring.metrics import USUAL_METRIC
 from ..support.disk import atomic_write, digest
 from ..support.errors import InputError, RunError
 
@@ -111,14 +112,14 @@ def create_store(folder: Path) -> Store:
             if not os.access(part, os.W_OK):
                 raise InputError(f"Cannot write to {part}. Make it writable or change --out.")
     except RunError as error:
-        raise InputError(str(error).removesuffix(" Finished work is kept.")) from None
+        raise InputError(str(error)) from None
     except OSError as error:
         raise InputError(f"Cannot write to {folder} ({error.strerror}). Change --out.") from None
     return open_store(folder)
 
 # %% ../../nbs/stages/runs/602_store.ipynb #60895dd7
 def save_list(store: Store, kind: str, keys: Iterable[str], **about: Any) -> None:
-    "`kind` is plans, failures, submissions or requests."
+    "`kind` is plans, failures, submissions, requests or views."
     keys, time = sorted(set(keys)), datetime.now(UTC).isoformat(timespec="seconds")
     if not store.has(kind, key := digest(keys, about)):
         store.write(kind, key, pd.DataFrame({"unit": keys}, dtype="str"), about | {"time": time})
@@ -138,6 +139,16 @@ def requested(store: Store) -> dict[str, str]:
     "For each unit that was asked for again, when that last happened."
     requests = sorted(lists(store, "requests"), key=lambda each: each[0]["asked"])
     return {key: about["asked"] for about, keys in requests for key in keys}
+
+# %% ../../nbs/stages/runs/602_store.ipynb #2e586d45
+def last_metric(store: Store) -> str:
+    views = sorted((about["asked"], about["metric"]) for about, _ in lists(store, "views"))
+    return views[-1][1] if views else USUAL_METRIC.name
+
+
+def remember_metric(store: Store, metric: str) -> None:
+    if metric != last_metric(store):
+        save_list(store, "views", [], metric=metric, asked=now())
 
 # %% ../../nbs/stages/runs/602_store.ipynb #0ad0dafe
 NAMES = ["corpus", "model", "experiment", "recipe", "settings"]

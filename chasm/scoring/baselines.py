@@ -16,11 +16,11 @@ from scipy.stats import entropy
 from ..data.folds import Split
 from ..probes.linear import still_improving
 from .intervals import contrast
-from .scores import Tally, position
+from .scores import MAIN, Tally, position
 
 # %% ../../nbs/stages/scoring/503_baselines.ipynb #3d51a479
-def at_chance(tally: Tally) -> bool:
-    at, estimate = position("macro_f1"), contrast([(1, tally)])
+def at_chance(tally: Tally, metric: str = MAIN) -> bool:
+    at, estimate = position(metric), contrast([(1, tally)])
     lowest = estimate.value[at] - np.nan_to_num(estimate.fixed_margin[at])
     return bool(lowest <= tally.chance()[at])
 

@@ -109,6 +109,6 @@ def topics_below_zero(terms: Terms) -> tuple[np.ndarray, np.ndarray]:
     topics = sorted({topic for _, tally in terms for topic in tally.tested()})
     total = np.zeros((len(topics), shared))
     for weight, tally in terms:
-        own = pd.DataFrame(score(tally.counts, tally.pooled).mean(axis=0), tally.topics)
+        own = pd.DataFrame(score(tally, tally.counts).mean(axis=0), tally.topics)
         total += weight * own.reindex(topics).to_numpy()[:, :shared]
     return (total < -1e-9).sum(axis=0), (~np.isnan(total)).sum(axis=0)

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..runs.settings import READING_NEW, only
-from ..scoring.shares import Share, labels_for, share_with_gaps
+from .margins import Share, labels_for, share_with_gaps
 from .population import Population, keys_of, log, predictions_in, read_population
 from .sheets import read_sheet, rows_named
 from .typed import classes_of, sample_in

@@ -17,7 +17,6 @@ from scipy.special import softmax
 
 from ..data.copies import tf_idf
 from ..data.folds import Split, groupings
-from ..outputs import curves
 from ..probes.converged import fit_converged
 from chasm.probes.curves import (
     Aside,
@@ -33,6 +32,7 @@ from ..results.conditions import Results
 from ..runs.design import Design
 from ..runs.runs import Run
 from ..runs.units import Unit
+from . import curves_gains as curves
 from . import remedies
 from .experiment import Experiment, Output, Summary
 from .probing import models_in_words, tasks_in_words
@@ -201,27 +201,27 @@ _BANDS = ("The dark band is the 95% interval of the score for these topics, and 
           "other topics. A gain is measured on the same texts, so its own interval is narrower.")
 _OUTPUTS = [
     Output("breadth-plot", curves.breadth_figure, "More topics, or more texts?",
-           f"Cross-Topic macro F1, as a mean over the draws. {_BANDS}"),
+           f"Cross-Topic {{metric}}, as a mean over the draws. {_BANDS}"),
     Output("breadth", curves.breadth_table, "Topics against texts",
            "What is gained by doubling a train set of two topics, with texts of two more topics or "
            "of the same two. The 95% intervals are of the difference, topics less texts."),
     Output("curves", curves.curve_table, "Every point",
-           "Cross-Topic macro F1, and its gain over the curve's first point. The curve of labels "
+           "Cross-Topic {metric}, and its gain over the curve's first point. The curve of labels "
            "has fewer test texts than the others, as it sets some aside."),
 ]
 EXPERIMENT = Experiment(
     "curves", "Curves", plan, _OUTPUTS, lambda run: trace_curves(run, plan(run)),
     statements=statements, notes=notes_of, blueprint=remedies.BLUEPRINT,
-    summary=Summary(curves.curve_summary, ({"experiment": "curves"},), curves.curve_answer),
-    verdict=curves.curve_verdict,
+    summary=Summary(curves.curve_summary, ({"experiment": "curves"},)),
+    findings=curves.curve_findings,
     headline=[Output("curves-glance", curves.curve_glance, "Every point",
-                     "Macro F1, and its gain over each curve's first point, with the 95% interval "
+                     "{Metric}, and its gain over each curve's first point, with the 95% interval "
                      "for these topics. A point is the labels of each new topic, the number of "
                      "train topics, or the share of the train texts.")],
     tells="what a sentence task would gain from a few labels of a new topic, or from more topics",
     first_page=[
         Output("labels-plot", curves.label_figure, "What labels of a new topic buy",
-               f"Macro F1 on the same test texts throughout, as a mean over the draws. {_BANDS}"),
+               f"{{Metric}} on the same test texts throughout, as a mean over the draws. {_BANDS}"),
     ],
     opening="Where should the next labels go? There are three curves: labels of the new topic "
             "itself, more train topics, and more texts on the same train topics. Each seed draws "

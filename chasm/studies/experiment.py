@@ -4,12 +4,12 @@
 
 # %% auto #0
 __all__ = ['NOTES', 'OVERVIEW', 'WHY', 'GAPS', 'GLANCE', 'Output', 'of_probes', 'gap_summary', 'Summary', 'loss_and_cause',
-           'Experiment', 'experiment_called', 'summaries', 'verdicts', 'answer_of', 'scoped', 'parts']
+           'Experiment', 'experiment_called', 'summaries', 'findings_of', 'scoped', 'parts']
 
 # %% ../../nbs/stages/studies/820_experiment.ipynb #6711961d
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import wraps
 from pkgutil import resolve_name
 from typing import Any
@@ -17,12 +17,12 @@ from typing import Any
 import pandas as pd
 
 from ..outputs import why
-from ..outputs.answer import Answer, gap_answer
 from ..outputs.cautions import rows_in_words
-from ..outputs.gaps import mean_gap
+from ..outputs.findings import Finding, distinct
+from ..outputs.gaps import gap_findings, gap_glance, mean_gap
+from ..outputs.headings import heading
 from ..outputs.names import marks_if_any, task_order
 from ..outputs.overview import fold_figure, label_table, model_table, note_table, task_table
-from ..outputs.verdicts import gap_glance, gap_verdict
 from ..results.conditions import Condition, Results
 from ..runs.design import USUAL, Blueprint
 from ..runs.registry import EXPERIMENTS
@@ -30,6 +30,7 @@ from ..runs.runs import Run
 from ..runs.settings import Study
 from ..runs.store import About
 from ..runs.units import Unit
+from ..scoring.metrics import Metric
 from ..systems.protocol import Statement, train
 
 # %% ../../nbs/stages/studies/820_experiment.ipynb #b6ecc15d
@@ -43,6 +44,7 @@ class Output:
     beside: bool = False  # whether it compares a run with the others in its folder
     spans: str = ""  # "corpus" or "recipe", if it compares those
     sentences: bool = False  # whether `make` can be asked to show texts of the corpus
+    keys: Mapping[str, str] = field(default_factory=dict)  # on columns that a table may lack
     own_headings: bool = False  # whether its columns are named by the user's labels
 
     def made(self, results: Results, sentences: bool = False) -> Any:
@@ -52,9 +54,15 @@ class Output:
             return None if made.empty else marks_if_any(made)
         return made
 
-    def failure(self, error: Exception) -> str:
+    def words(self, metric: Metric, shown: Any = None) -> tuple[str, str]:
+        "Its title, and its caption with the key to each column of a table that is `shown`."
+        columns = set(shown) if isinstance(shown, pd.DataFrame) else set()
+        keys = (key for column, key in self.keys.items() if {column, heading(column)} & columns)
+        return metric.fill(self.title), metric.fill(" ".join([self.caption, *keys]).strip())
+
+    def failure(self, error: Exception, metric: Metric) -> str:
         cause = f"{type(error).__name__}: {error}".strip(": .")
-        return f"“{self.title}” could not be made ({cause}). The scores are safe."
+        return f"“{metric.fill(self.title)}” could not be made ({cause}). The scores are safe."
 
 # %% ../../nbs/stages/studies/820_experiment.ipynb #e5d252a6
 def of_probes(make: Callable[[Results], Any]) -> Callable[[Results], Any]:
@@ -105,7 +113,7 @@ def gap_summary(results: Results) -> pd.DataFrame:
     ordered = sorted(
         results, key=lambda c: (c["model"], c["encoder"], c["layer"], task_order(c["task"]))
     )
-    rows = (c.columns | mean_gap([c], "macro_f1") | {"leaked": c.leaked} for c in ordered)
+    rows = (c.columns | mean_gap([c]) | {"leaked": c.leaked} for c in ordered)
     table = pd.DataFrame(rows)
     later = ["fixed_low", "fixed_high", "chance", "topics_lower", "topics", "undertrained"]
     if any(c.leaked for c in results):
@@ -117,22 +125,17 @@ def gap_summary(results: Results) -> pd.DataFrame:
 class Summary:
     make: Callable[[Results], pd.DataFrame]
     of: tuple[About, ...]  # the kinds of condition that it shows
-    answer: Callable[[Results], Answer] = lambda results: Answer()  # the same, in sentences
 
 
-GAPS = Summary(gap_summary, of=({"experiment": "probing"},), answer=gap_answer)
+GAPS = Summary(gap_summary, of=({"experiment": "probing"},))
 
 # %% ../../nbs/stages/studies/820_experiment.ipynb #2d6b4944
-def loss_and_cause(results: Results) -> list[str]:
+def loss_and_cause(results: Results) -> list[Finding]:
     probes = results.where(experiment="probing")
-    return [*gap_verdict(probes), *why.why_verdict(probes)]
+    return [*gap_findings(probes), *why.why_findings(probes)]
 
 
-def _gaps_at_a_glance(results: Results) -> pd.DataFrame:
-    return gap_glance(results.where(experiment="probing"))
-
-
-GLANCE = Output("glance", _gaps_at_a_glance, "The gap", "Ranges are 95% intervals of the gap.")
+GLANCE = Output("glance", gap_glance, "The gap", "Ranges are 95% intervals of the gap.")
 
 # %% ../../nbs/stages/studies/820_experiment.ipynb #a6413df2
 @dataclass(frozen=True, eq=False)
@@ -143,8 +146,8 @@ class Experiment:
     outputs: Sequence[Output]  # its notebook and its page of the report show all of these
     measure: Callable[[Run], Any] | None = None  # by default, it trains the planned units
     summary: Summary = GAPS
-    verdict: Callable[[Results], list[str]] = loss_and_cause
-    names_chance: bool = False  # whether its verdict says so of a score that is at chance
+    findings: Callable[[Results], Iterable[Finding]] = loss_and_cause
+    names_chance: bool = False  # whether its findings say so of a score that is at chance
     headline: Sequence[Output] = (GLANCE,)  # the terminal prints the first that has any rows
     first_page: Sequence[Output] = ()  # what it adds to the report's first page
     statements: Callable[[Results], Iterable[Statement]] = lambda results: []  # its methods text
@@ -175,19 +178,9 @@ def summaries(names: Collection[str], results: Results) -> list[pd.DataFrame]:
     return [summary.make(own) for summary, own in _shown(names, results)]
 
 
-def verdicts(names: Collection[str], results: Results) -> list[str]:
-    "What these experiments found, in short."
+def findings_of(names: Collection[str], results: Results) -> list[Finding]:
     asked = (experiment_called(name) for name in EXPERIMENTS if name in names)
-    return list(dict.fromkeys(text for each in asked for text in each.verdict(results)))
-
-
-def answer_of(names: Collection[str], results: Results) -> Answer:
-    "The same in full, for a report."
-    whole = Answer()
-    for summary, own in _shown(names, results):
-        for part, sentences in vars(summary.answer(own)).items():
-            getattr(whole, part).extend(sentences)
-    return whole
+    return distinct(found for each in asked for found in each.findings(results))
 
 # %% ../../nbs/stages/studies/820_experiment.ipynb #e083c587
 def scoped(

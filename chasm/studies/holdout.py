@@ -11,8 +11,6 @@ from dataclasses import replace
 import pandas as pd
 
 from ..data.folds import TRAIN
-from ..outputs import held_out, mistakes
-from ..outputs.answer import held_out_answer
 from ..probes.recipes import reuver_schedule
 from ..results.conditions import Results
 from ..runs.design import Blueprint
@@ -20,6 +18,8 @@ from ..runs.runs import Run, pairing_of
 from ..runs.schemes import HeldOut
 from ..runs.settings import Study
 from ..runs.units import Unit
+from . import holdout_mistakes as mistakes
+from . import holdout_scores as held_out
 from .experiment import Experiment, Output, Summary
 from ..support.errors import InputError
 from ..systems.protocol import system_of, texts_of, train
@@ -34,24 +34,14 @@ def settle(study: Study) -> Study:
     return study.model_copy(update={"seeds": seeds, "tasks": ("stance",), "layers": (-1,)})
 
 
-BLUEPRINT = Blueprint(
-    HeldOut,
-    "tuned",
-    {"pooled": False},
-    reuver_schedule,
-    paired=True,
-    keeps_errors=True,
-    settle=settle,
-)
+_OWN: dict = {"paired": True, "keeps_errors": True}
+BLUEPRINT = Blueprint(HeldOut, "tuned", {"pooled": False}, reuver_schedule, settle=settle, **_OWN)
 
 # %% ../../nbs/stages/studies/827_holdout.ipynb #9b001070
 def plan(run: Run) -> list[Unit]:
     system = system_of(run)
-    units = (
-        run.units(experiment="holdout")
-        if system.seeded
-        else run.units(experiment="holdout", seed=0)
-    )
+    seed: dict = {} if system.seeded else {"seed": 0}
+    units = run.units(experiment="holdout", **seed)
     if system.slow:  # seed by seed, so that a run which is stopped has whole seeds
         return sorted((unit for unit in units if unit.setup == "cross"), key=lambda unit: unit.seed)
     return units
@@ -100,7 +90,8 @@ _OUTPUTS = [
     Output("holdout-classes", held_out.holdout_class_table, "By class",
            "Means over topics, with their standard deviation (SD) over seeds."),
     Output("holdout-topics", held_out.holdout_topic_table, "By topic",
-           "“Minus SVM” is a score less that of the SVM which was trained on the other topics."),
+           "{Metric}.", keys={"minus SVM": "“Minus SVM” is a score less that of the SVM which was "
+                                           "trained on the other topics."}),
     Output("holdout-seeds", held_out.seed_table, "By seed", "Every score."),
     Output("train-size-plot", held_out.train_size_figure, "Against train size",
            "If the size of the train set explained the scores, they would rise to the right."),
@@ -125,31 +116,28 @@ def _summary(results: Results) -> pd.DataFrame:
 
 
 def _glance(results: Results) -> pd.DataFrame:
-    return held_out.holdout_table(results).filter(["macro F1", "SD", "worst topic", "its F1"])
-
-
-def _verdict(results: Results) -> list[str]:
-    answer = held_out_answer(results)
-    return [*answer.found, *answer.unsettled]
+    names = [results.metric.words, "SD", "worst topic", f"its {results.metric.short}"]
+    return held_out.holdout_table(results).filter(names)
 
 
 # fmt: off
 EXPERIMENT = Experiment(
     "holdout", "Held-out topics", plan, _OUTPUTS, measure, notes=notes, blueprint=BLUEPRINT,
-    summary=Summary(_summary, of=({"experiment": "holdout"},), answer=held_out_answer),
-    verdict=_verdict, names_chance=True,
+    summary=Summary(_summary, of=({"experiment": "holdout"},)),
+    findings=held_out.holdout_findings, names_chance=True,
     headline=[Output("holdout-glance", _glance, "With one topic held out",
-                     "Macro F1 is a mean over topics, and any SD is over seeds.")],
+                     "{Metric} is a mean over topics, and any SD is over seeds.")],
     first_page=[
         Output("box-plot", held_out.box_figure, "By topic and class",
                "Each box spans the seeds. Dotted lines are the means over topics."),
         Output("holdout", held_out.holdout_table, "With one topic held out",
-               "Macro F1 as a mean over topics. SD is over seeds. A collapsed run predicts one "
-               "class only, and two columns leave out every seed that has one. The worst topic is "
-               "among those with 30 test texts."),
+               "{Metric} as a mean over topics. A collapsed run predicts one class only, and two "
+               "columns leave out every seed that has one.",
+               keys={"SD": "SD is over seeds.",
+                     "worst topic": "The worst topic is among those with 30 test texts."}),
     ],
-    statements=lambda _: [
-        ("We hold out each topic in turn, and average macro F1 over the topics", ["reuver2021"])],
+    statements=lambda results: [(f"We hold out each topic in turn, and average "
+                                 f"{results.metric.words} over the topics", ["reuver2021"])],
     opening="Each topic is left out of training in turn, and is then tested alone, as in Reuver "
             "et al. (2021). The SVM is a linear classifier on weighted words. A gold class is the "
             "label that the corpus gives.",

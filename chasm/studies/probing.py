@@ -7,6 +7,7 @@ __all__ = ['CLASS_PLOT', 'EXPERIMENT', 'plan', 'save_map', 'measure', 'tasks_in_
 
 # %% ../../nbs/stages/studies/821_probing.ipynb #d84af273
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,8 +15,8 @@ import pandas as pd
 from sklearn.manifold import TSNE
 
 from ..data.folds import SETUPS, seen_in_train
-from ..outputs import comparisons, gaps
 from ..outputs.cautions import many_copies, rows_in_words
+from ..outputs.gaps import INTERVAL, gap_glance
 from ..outputs.names import model_name, task_name, task_order
 from ..outputs.overview import labelled_by
 from ..results.conditions import Condition, Results
@@ -24,7 +25,9 @@ from ..runs.schemes import FoldedTask
 from ..runs.store import About
 from ..runs.units import Unit
 from ..scoring.intervals import FEWEST_TOPICS
-from .experiment import Experiment, Output, of_probes, scoped
+from . import probing_comparisons as comparisons
+from . import probing_gaps as gaps
+from .experiment import GLANCE, Experiment, Output, of_probes, scoped
 from ..support.errors import in_words
 from ..systems.probes import features_for, has_vectors
 from ..systems.protocol import Statement, train
@@ -90,18 +93,15 @@ def _design_statements(c: Condition) -> Iterator[Statement]:
     if c["methods"].get("copies", 1) > 1:
         yield "Texts that differ only in case, spacing, punctuation or links stay in one split", []
     if shares := many_copies(c):
-        copied = (
-            f"{shares['in']:.0f}% of test texts In-Topic and {shares['cross']:.0f}% Cross-Topic"
-        )
-        yield (
-            f"Of a sample, {copied} have a near copy in train (a tf-idf cosine of 0.7 or more)",
-            [],
-        )
+        inside, cross = f"{shares['in']:.0f}% of test texts In-Topic", f"{shares['cross']:.0f}%"
+        near = "have a near copy in train (a tf-idf cosine of 0.7 or more)"
+        yield f"Of a sample, {inside} and {cross} Cross-Topic {near}", []
     how = "taken once over the pooled" if c["pooled"] else "averaged over the"
-    yield f"Macro F1 is {how} folds", []
+    yield f"{c.metric.title} is {how} folds", []
 
 # %% ../../nbs/stages/studies/821_probing.ipynb #540f59ce
 def _interval_statements(probes: Results) -> Iterator[Statement]:
+    yield f"Chance is the {probes.metric.words} of {probes.metric.guess}", []
     tallies, kinds = [c.tallies["cross"] for c in probes if "cross" in c.complete], []
     if any(len(tally.tested()) >= FEWEST_TOPICS for tally in tallies):
         kinds.append("over the test topics, which speaks of other topics")
@@ -134,7 +134,6 @@ def statements(results: Results) -> Iterator[Statement]:
     if unfinished := [c for c in probes.deepest() if c.undertrained]:
         which = rows_in_words(unfinished, among=probes.deepest())
         yield f"The probes of {which} were still improving in their last epoch", []
-    yield "Chance is the macro F1 of guessing each of K classes at its rate, 100 / K", []
     yield from _interval_statements(probes)
 
 # %% ../../nbs/stages/studies/821_probing.ipynb #9a91ed81
@@ -142,16 +141,16 @@ def statements(results: Results) -> Iterator[Statement]:
 CLASS_PLOT = Output("class-plot", of_probes(gaps.class_figure), "Classes that live in one topic",
                     "Each class's gap, as a mean over models.")
 _BREAKDOWNS = [
-    Output("gaps", gaps.gap_table, "Macro F1",
-           f"{gaps.INTERVAL} “Best” marks the scores that are within 1.0 of the best."),
+    Output("gaps", gaps.gap_table, "{Metric}",
+           INTERVAL, keys={"best": "“Best” marks the scores that are within 1.0 of the best."}),
     Output("gaps-accuracy", partial(gaps.gap_table, metric="accuracy"), "Accuracy",
            "The same for accuracy, which rare classes move less."),
     Output("seen", of_probes(gaps.seen_table), "Seen and unseen words",
-           "Macro F1. An instance is seen if its words were among the training instances."),
+           "{Metric}. An instance is seen if its words were among the training instances."),
     Output("seen-accuracy", of_probes(partial(gaps.seen_table, metric="accuracy")),
            "Seen and unseen words, in accuracy", "The same for accuracy."),
     Output("topics", of_probes(gaps.topic_table), "By topic",
-           "Macro F1, the largest loss first. “Support” counts the test instances, and “texts” the "
+           "{Metric}, the largest loss first. “Support” counts the test instances, and “texts” the "
            "texts that they are in. A topic needs 100 texts for an interval."),
     CLASS_PLOT,
     Output("classes", of_probes(gaps.class_table), "By class",
@@ -168,7 +167,7 @@ _BREAKDOWNS = [
 _COMPARISONS = [
     Output("layer-plot", comparisons.layer_figure, "By layer",
            "Pale bands are 95% intervals for other topics, and dark ones for these.", beside=True),
-    Output("layers", comparisons.layer_table, "By layer, in numbers", gaps.INTERVAL, beside=True),
+    Output("layers", comparisons.layer_table, "By layer, in numbers", INTERVAL, beside=True),
     Output("size-plot", comparisons.size_figure, "By the number of instances",
            "Accuracy for each --max-instances that was run.", beside=True),
     Output("sizes", comparisons.size_table, "By instances, in numbers", "Accuracy.", beside=True),
@@ -176,7 +175,7 @@ _COMPARISONS = [
            "The gap of a minus that of b, with its paired 95% intervals.", beside=True),
     Output("corpus-plot", comparisons.corpus_figure, "By corpus",
            "Each model's gap on each corpus.", beside=True, spans="corpus"),
-    Output("corpora", comparisons.corpus_table, "By corpus, in numbers", gaps.INTERVAL,
+    Output("corpora", comparisons.corpus_table, "By corpus, in numbers", INTERVAL,
            beside=True, spans="corpus"),
     Output("recipes", of_probes(comparisons.recipe_table), "By recipe",
            "Scores, gaps and the order of the models under each recipe.",
@@ -191,14 +190,15 @@ EXPERIMENT = Experiment(
     names_chance=True,
     first_page=[
         Output("gap-plot", of_probes(gaps.gap_figure), "The gaps",
-               "Macro F1, Cross-Topic minus In-Topic, so a loss lies left of zero. The thick line "
+               "{Metric}, Cross-Topic minus In-Topic, so a loss lies left of zero. The thick line "
                "is the 95% interval for these topics, and the thin one that for other topics."),
         Output("score-plot", of_probes(gaps.score_figure), "The scores",
-               "Macro F1, from 0 to 100. The dashed line is what a blind guess gets."),
-        Output("scores", of_probes(gaps.score_table), "The scores, in numbers", "Macro F1."),
+               "{Metric}. The dashed line is what a blind guess gets."),
+        Output("scores", of_probes(gaps.score_table), "The scores, in numbers", "{Metric}."),
+        replace(GLANCE, make=of_probes(gap_glance)),
         Output("topic-plot", of_probes(gaps.topic_figure), "On which topics",
                "The gap on each topic alone, as a mean over any models. These need not "
-               "average to the gap over all, as macro F1 is no mean over texts. In brackets are "
+               "average to the gap over all. In brackets are "
                "a topic's test texts, for the task that has most. A topic needs 30 to be shown."),
     ],
     opening="This page takes the gap apart. An instance is one thing to label: a word, a pair of "

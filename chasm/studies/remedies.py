@@ -10,7 +10,6 @@ __all__ = ['BLUEPRINT', 'EXPERIMENT', 'settle', 'check_run', 'plan', 'with_remed
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ..outputs import gains
 from ..outputs.names import SETUP_NAMES
 from ..probes.remedies import REMEDIES, TEXTS_FOR_REMEDY, in_small_topics
 from ..results.conditions import Results
@@ -19,6 +18,7 @@ from ..runs.runs import Run
 from ..runs.settings import NamedTable, Study
 from ..runs.units import Unit
 from . import probing
+from . import remedies_gains as gains
 from .experiment import Experiment, Output, Summary
 from ..support.errors import InputError, in_words
 from ..support.threads import cores
@@ -77,7 +77,7 @@ def plan(run: Run) -> list[Unit]:
 # %% ../../nbs/stages/studies/829_remedies.ipynb #64ad0959
 def with_remedy(run: Run, unit: Unit, trial: Trial) -> Prediction:
     found, topics = system_of(run).predict(unit, trial), trial.topics[trial.split.test]
-    small = in_small_topics(topics).sum() if REMEDIES[unit.remedy] == "texts" else 0
+    small = in_small_topics(topics).sum() if REMEDIES[unit.remedy].needs == "texts" else 0
     return replace(found, details=found.details | {"in_small_topics": int(small)})
 
 # %% ../../nbs/stages/studies/829_remedies.ipynb #3dab9d61
@@ -85,14 +85,15 @@ def _notes(run: Run, unit: Unit, prediction: Prediction) -> Iterator[str]:
     history = prediction.details["history"]
     if prediction.details["in_small_topics"]:
         setup = SETUP_NAMES[unit.setup]
-        own = in_words(name for name, needs in REMEDIES.items() if needs == "texts")
+        own = in_words(name for name, each in REMEDIES.items() if each.needs == "texts")
         yield (
             f"{setup}, some topics have under {TEXTS_FOR_REMEDY} texts in a test split. For {own}, "
             "they take the statistics of the whole split. The table of remedies by setup counts "
             "their texts."
         )
-    if unit.remedy == "erase" and 2 * history.get("rank", 0) > history.get("width", 0):
-        yield f"{run.name}: with so many train topics, erase removes over half of the dimensions."
+    if 2 * history.get("rank", 0) > history.get("width", 0):
+        removes = f"{unit.remedy} removes over half of the dimensions"
+        yield f"{run.name}: with so many train topics, {removes}."
     if not history.get("reached_optimum", True):
         yield f"{run.name}: probes with {unit.remedy} were stopped before they had converged."
 
@@ -130,25 +131,22 @@ def statements(results: Results) -> Iterator[Statement]:
     own = results.where(experiment="remedies")
     yield from split_statements(own)
     who, what = probing.models_in_words(own), probing.tasks_in_words(own)
-    yield f"We try five remedies on probes of {who} for {what}, alike in both setups", []
-    yield ("Centre subtracts each topic's mean vector in its split, and coral also whitens each "
-           "topic with a Ledoit-Wolf covariance", ["sun2016", "ledoit2004"])
-    yield ("Prior calibrates the probe on dev, and re-estimates each test topic's class shares "
-           "by EM", ["saerens2002"])
-    yield (f"These three see the unlabelled test texts, and a topic with under {TEXTS_FOR_REMEDY} "
-           "texts in a split takes that split's statistics", [])
-    yield ("Balance weights each topic and class equally, and erase removes the train topics "
-           "with LEACE", ["belrose2023"])
-    yield ("A remedy's gain is its paired change in Cross-Topic macro F1, and we call it clear if "
-           "its jackknife interval over blocks of texts excludes zero after a Bonferroni "
-           "correction", [])
+    tried = {name: r for name, r in REMEDIES.items() if r.does and own.where(remedy=name)}
+    yield f"We try remedies on probes of {who} for {what}, alike in both setups", []
+    yield from ((f"{name.capitalize()} {r.does}", list(r.cites)) for name, r in tried.items())
+    if seeing := in_words(name for name, r in tried.items() if r.needs == "texts"):
+        yield (f"The unlabelled test texts are seen by {seeing}, and a topic with under "
+               f"{TEXTS_FOR_REMEDY} texts in a split takes that split's statistics", [])
+    yield (f"A remedy's gain is its paired change in Cross-Topic {results.metric.words}, and we "
+           "call it clear if its jackknife interval over blocks of texts excludes zero after a "
+           "Bonferroni correction", [])
 # fmt: on
 
 # %% ../../nbs/stages/studies/829_remedies.ipynb #77fd0b25
 # fmt: off
 _OUTPUTS = [
     Output("remedies", gains.gain_table, "Each remedy's gain",
-           "Cross-Topic macro F1, and its gain over the plain probe. The verdict is on these "
+           "Cross-Topic {metric}, and its gain over the plain probe. The verdict is on these "
            "topics, and uses the widened interval, which allows for the number of tries. “Saw” is "
            "what a remedy was shown of the new topics, and is never a label."),
     Output("remedies-setups", gains.setup_table, "Remedies by setup",
@@ -159,10 +157,10 @@ _OUTPUTS = [
 EXPERIMENT = Experiment(
     "remedies", "Remedies", plan, _OUTPUTS, lambda run: try_remedies(run, plan(run)),
     statements=statements, blueprint=BLUEPRINT,
-    summary=Summary(gains.remedy_summary, ({"experiment": "remedies"},), gains.remedy_answer),
-    verdict=gains.remedy_verdict,
+    summary=Summary(gains.remedy_summary, ({"experiment": "remedies"},)),
+    findings=gains.remedy_findings,
     headline=[Output("remedies-glance", gains.remedy_glance, "Each remedy's gain",
-                     "Macro F1. The range is the gain's 95% interval for these topics, widened for "
+                     "{Metric}. The range is the gain's 95% interval for these topics, widened for "
                      "the number of tries.")],
     tells="whether a cheap trick closes the gap of a sentence task",
     first_page=[
@@ -171,6 +169,6 @@ EXPERIMENT = Experiment(
                "thin ones for other topics. They are not widened for the number of tries."),
     ],
     opening="A remedy is a cheap change to a probe or its vectors, which needs no label of a new "
-            "topic. The first page says what each of the five does.",
+            "topic. The methods, under “What was run”, say what each does.",
 )
 # fmt: on

@@ -10,22 +10,24 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..outputs import diagnoses, leaderboard
-from ..outputs.best_system import choice_answer, choice_verdict
 from ..outputs.cautions import rows_in_words
 from ..outputs.headings import KEY
 from ..results.conditions import Results, open_results
 from ..results.rankings import ranking
 from ..runs.design import Blueprint
 from ..runs.known_models import Defaults
-from ..runs.registry import SYSTEMS, system_class
-from ..runs.runs import Run
+from ..runs.registry import SYSTEMS
+from ..runs.runs import Run, prefix_of
 from ..runs.settings import NamedModel, NamedTable, Study
 from ..runs.units import Unit
 from ..scoring.scores import TEXTS_TO_NAME_TOPIC
 from . import probing
+from . import systems_board as board
+from . import systems_mistakes as mistakes
 from .experiment import Experiment, Output, Summary, scoped
+from .systems_findings import rank_findings
 from ..support.errors import InputError, one_of
+from ..systems.predictions import Stored
 from ..systems.protocol import Statement, system_of
 
 # %% ../../nbs/stages/studies/828_systems.ipynb #b8b5d7f0
@@ -41,8 +43,7 @@ def ranked_task(study: Study) -> str:
 def check_prefix(model: object) -> None:
     found = isinstance(model, str) and re.match(r"\w\w+:", model)
     if found and not Path(found.string).exists():
-        prefixes = (system_class(kind).prefix for kind in SYSTEMS)
-        one_of("prefix", found[0], [*filter(None, prefixes), "glove:", "embed:"])
+        one_of("prefix", found[0], [*filter(None, map(prefix_of, SYSTEMS)), "glove:", "embed:"])
 
 # %% ../../nbs/stages/studies/828_systems.ipynb #858a3859
 def line_up(models: Defaults, of_pairs: bool) -> tuple[str, ...]:
@@ -67,7 +68,8 @@ def plan(run: Run) -> list[Unit]:
         raise InputError(f"{task} labels spans, and systems ranks on whole texts. Change --task.")
     system = system_of(run)
     layer: dict = {} if system.reads_spans else {"layer": run.model.depth}
-    return system.plan(run.units(experiment="systems", **layer))
+    units = run.units(experiment="systems", **layer)
+    return system.plan(units) if isinstance(system, Stored) else units
 
 # %% ../../nbs/stages/studies/828_systems.ipynb #fb08fc02
 def rival_keys(run: Run) -> list[str]:
@@ -79,9 +81,8 @@ def rival_keys(run: Run) -> list[str]:
 def statements(results: Results) -> Iterator[Statement]:
     ranked = results.where(experiment="systems")
     who, what = probing.models_in_words(ranked), probing.tasks_in_words(ranked)
-    yield f"We rank {who} by their Cross-Topic macro F1 on {what}", []
+    yield f"We rank {who} by their Cross-Topic {results.metric.words} on {what}", []
     yield from scoped(ranked, probing._design_statements)
-    yield "Chance is the macro F1 of guessing each of K classes at its rate, 100 / K", []
     yield "The majority class and each topic's majority class are scored fold by fold", []
     yield from probing._interval_statements(ranked)
     yield "The leader was picked on the test texts, and differences from it are paired", []
@@ -90,30 +91,32 @@ def statements(results: Results) -> Iterator[Statement]:
 
 # %% ../../nbs/stages/studies/828_systems.ipynb #f2e1530d
 # fmt: off
-_PROMPTS = Output("prompts", diagnoses.prompt_table, "Prompts, raw and with offsets",
-                  "Macro F1. “Raw” takes the likeliest word. An offset is a number that is added "
+_PROMPTS = Output("prompts", mistakes.prompt_table, "Prompts, raw and with offsets",
+                  "{Metric}. “Raw” takes the likeliest word. An offset is a number that is added "
                   "to one label's score, is fitted on dev, and is used only if it helps there. "
                   "“Shortened” counts the test prompts that were too long, and lost examples.")
+_KEYS = {"behind": "“Behind” is the difference from the leader, Cross-Topic.",
+         "seconds": "“Seconds” are for labelling 1,000 texts.",
+         "tokens": "“Tokens” are for 1,000 texts too.",
+         "unanswered": "“Unanswered” texts count as wrong."}
 _OUTPUTS = [
-    Output("leaderboard-full", leaderboard.shown_table, "The leaderboard, with every interval",
-           "Macro F1. “Behind” is the difference from the leader. “Seconds” and “tokens” are "
-           "for labelling 1,000 texts. “Unanswered” texts count as wrong."),
-    Output("system-pairs", leaderboard.pair_table, "Every pair",
+    Output("leaderboard-full", board.shown_table, "The leaderboard, with every interval",
+           "{Metric}.", keys=_KEYS),
+    Output("system-pairs", board.pair_table, "Every pair",
            "The Cross-Topic score of a minus that of b, with paired 95% intervals. They are not "
            "corrected for the number of pairs."),
     _PROMPTS,
-    Output("worst-topics", diagnoses.worst_topic_table, "Each system's worst topics",
-           f"Cross-Topic macro F1, of topics with {TEXTS_TO_NAME_TOPIC} test texts or more."),
-    Output("system-confusion-plot", diagnoses.confusion_figure, "Confusion",
+    Output("worst-topics", mistakes.worst_topic_table, "Each system's worst topics",
+           f"Cross-Topic {{metric}}, of topics with {TEXTS_TO_NAME_TOPIC} test texts or more."),
+    Output("system-confusion-plot", mistakes.confusion_figure, "Confusion",
            "Where each gold class's texts went Cross-Topic, as a mean over seeds."),
-    Output("system-confusion", diagnoses.confusion_table, "Confusion, in numbers",
+    Output("system-confusion", mistakes.confusion_table, "Confusion, in numbers",
            "% of the gold class."),
-    Output("confident-errors", diagnoses.confident_error_table, "The most confident errors",
-           "Cross-Topic. “Confidence” is the % that a system gave its wrong answer, as a mean over "
-           "seeds, and is blank if it gives no probabilities. “Id” is from your column id, if "
-           "you have one. “Row” counts from 0 and skips empty texts. chasm report "
-           "--sentences adds the texts.",
-           sentences=True),
+    Output("confident-errors", mistakes.confident_error_table, "The most confident errors",
+           "Cross-Topic. “Row” counts from 0 and skips empty texts. chasm report --sentences adds "
+           "the texts.", sentences=True,
+           keys={"confidence": "“Confidence” is the % that a system gave its wrong answer, as a "
+                               "mean over seeds, and is blank if it gives no probabilities."}),
 ]
 # fmt: on
 
@@ -121,23 +124,21 @@ _OUTPUTS = [
 # fmt: off
 EXPERIMENT = Experiment(
     "systems", "Systems", plan, _OUTPUTS, statements=statements, blueprint=BLUEPRINT,
-    summary=Summary(ranking, of=({"experiment": "systems"},), answer=choice_answer),
-    verdict=choice_verdict, names_chance=True,
-    headline=[Output("leaderboard-glance", leaderboard.brief_table, "The leaderboard",
-                     f"Macro F1. {KEY} Gap is "
-                     "Cross-Topic minus In-Topic, before rounding. Costs are "
-                     "for 1,000 texts. “Topic alone” reads no text and gives a whole "
-                     "topic one class, so it can score below a guess.")],
+    summary=Summary(ranking, of=({"experiment": "systems"},)),
+    findings=rank_findings, names_chance=True,
+    headline=[Output("leaderboard-glance", board.brief_table, "The leaderboard",
+                     f"{{Metric}}. {KEY} Gap is Cross-Topic minus In-Topic, before rounding. "
+                     "“Topic alone” reads no text and gives a whole topic one class, so it can "
+                     "score below a guess.", keys=_KEYS)],
     tells="which model is best on new topics, and which cannot be told from it",
     first_page=[
-        Output("leaderboard-plot", leaderboard.leaderboard_figure, "Which system is best",
+        Output("leaderboard-plot", board.leaderboard_figure, "Which system is best",
                "The lines are 95% intervals of the Cross-Topic score. “Topic alone” gives each "
                "text the commonest train label of its topic, without reading it."),
-        Output("leaderboard", leaderboard.paper_table, "The leaderboard",
-               "Macro F1. “Behind” is the difference "
-               "from the leader, Cross-Topic. In the notes, “may lead” cannot be told from the "
+        Output("leaderboard", board.paper_table, "The leaderboard",
+               "{Metric}. In the notes, “may lead” cannot be told from the "
                "leader, “behind here” is behind on these topics but might not be on others, and "
-               "“behind” should be behind on others too."),
+               "“behind” should be behind on others too.", keys=_KEYS),
     ],
     opening="A system is anything that labels texts. All of these were tested on the same folds, "
             "so the difference between two is measured on the same texts.",

@@ -73,7 +73,7 @@ def disk_errors(folder: Path) -> Iterator[None]:
             cause, fix = f"Cannot write to {folder}", f"Make it writable or {elsewhere}"
         else:
             raise
-        raise RunError(f"{cause}. {fix}, and run again. Finished work is kept.") from error
+        raise RunError(f"{cause}. {fix}, and run again. Any finished work is kept.") from error
 
 # %% ../../nbs/stages/support/002_disk.ipynb #74fda08c
 @contextmanager

@@ -6,11 +6,12 @@
 __all__ = ['needs', 'facts_of', 'cautions_of', 'card_of']
 
 # %% ../../nbs/stages/systems/663_cards.ipynb #24d9263e
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from ..data.copies import MANY
 from ..probes.remedies import REMEDIES, TEXTS_FOR_REMEDY
+from ..scoring.metrics import metric_called
 from ..support.errors import counted, listed
 from ..support.terminal import visible
 from .folders import Record
@@ -20,17 +21,18 @@ from .protocol import Fitted
 def needs(record: Record) -> dict[str, str]:
     "Each role that it needs, and why."
     roles = {"text": ""}
-    if REMEDIES[record.remedy] == "texts":
+    if REMEDIES[record.remedy].needs == "texts":
         roles["topic"] = f"This classifier's remedy, {record.remedy}, works topic by topic."
     if record.beside:
         roles[record.beside] = "This classifier reads it beside the text."
     return roles
 
 # %% ../../nbs/stages/systems/663_cards.ipynb #3cd5f0c7
-def _score_in_words(score: Mapping[str, float | None] | None) -> str:
-    if score is None:
+def _score_in_words(record: Record) -> str:
+    if (score := record.score) is None:
         return "not measured"
-    text = f"macro F1 {score['cross']:.1f}, where chance is {score['chance']:.1f}"
+    words = metric_called(record.metric).words
+    text = f"{words} {score['cross']:.1f}, where chance is {score['chance']:.1f}"
     for prefix, which in [("fixed_", "the corpus's topics"), ("", "other topics")]:
         if score[f"{prefix}low"] is not None:
             text += (
@@ -51,13 +53,11 @@ def _facts(record: Record) -> Iterator[tuple[str, Any]]:
     yield from {"Corpus": training.get("corpus"), "Its hash": training.get("corpus_hash")}.items()
     yield "Its authors", training.get("credit") or None
     if training.get("texts"):
-        yield (
-            "Learnt from",
-            f"{counted(training['texts'], 'text')} on {counted(training['topics'], 'topic')}",
-        )
+        texts, topics = counted(training["texts"], "text"), counted(training["topics"], "topic")
+        yield "Learnt from", f"{texts} on {topics}"
     if chosen := training.get("chosen"):
         yield "Chosen", f"{chosen}, on {listed(training['dev_topics']) or 'a fifth of the texts'}"
-    yield "Cross-Topic", _score_in_words(record.score)
+    yield "Cross-Topic", _score_in_words(record)
     yield "Made with", ", ".join(f"{name} {n}" for name, n in record.versions.items()) or None
 
 # %% ../../nbs/stages/systems/663_cards.ipynb #569f820b
@@ -75,7 +75,7 @@ def cautions_of(record: Record) -> Iterator[str]:
     if record.score and (copied := record.score.get("near_copies") or 0) >= MANY:
         yield (f"That score may be too high, as {copied:.0f}% of its test texts had a near copy "
                "among the train texts.")  # fmt: skip
-    if REMEDIES[record.remedy] == "texts":
+    if REMEDIES[record.remedy].needs == "texts":
         yield (f"Give it {TEXTS_FOR_REMEDY} or more texts of each topic at once. A text's label "
                "depends on the other texts of its topic.")  # fmt: skip
 

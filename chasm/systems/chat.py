@@ -277,25 +277,22 @@ class FittedChat(FittedPrompt):
 
 # %% ../../nbs/stages/systems/665_chat.ipynb #1f4c77f2
 class Chat(Prompted):
-    kind, prefix, title, fitted = "chat", "chat:", "Asking", FittedChat
+    kind, called, title, fitted = "chat", "chat:", "Asking", FittedChat
 
     @classmethod
     def open(cls, model: Any, design: Design, where: str) -> ChatModel:
-        name, study = model.removeprefix(cls.prefix).strip(), design.study
-        return ChatModel(name, study.endpoint, study.concurrency, asks=where != "nowhere")
+        study = design.study
+        return ChatModel(model, study.endpoint, study.concurrency, asks=where != "nowhere")
 
     def open_scorer(self) -> ChatScorer:
         return ChatScorer(cast(ChatModel, self.run.model), self.words)
 
     def dev_rows(self, split: Split) -> np.ndarray:
-        return (
-            super().dev_rows(split)
-            if self.scorer.model.found.get("scores", True)
-            else split.dev[:0]
-        )
+        has_scores = self.scorer.model.found.get("scores", True)
+        return super().dev_rows(split) if has_scores else split.dev[:0]
 
-    def test(self, fitted: FittedPrompt, unit: Unit, trial: Trial) -> Prediction:
-        found = super().test(fitted, unit, trial)
+    def predict(self, unit: Unit, trial: Trial) -> Prediction:
+        found = super().predict(unit, trial)
         rows = trial.task.instances["row"].to_numpy()[trial.split.test]
         found.details["filtered"] = rows[found.details["filtered"]].tolist()
         return found
@@ -319,10 +316,8 @@ class Chat(Prompted):
         prompts = set()
         for unit in units:
             trial = trial_of(self.run, unit, None)
-            rows, fitted = (
-                np.r_[self.dev_rows(trial.split), trial.split.test],
-                with_examples(self, unit, trial),
-            )
+            rows = np.r_[self.dev_rows(trial.split), trial.split.test]
+            fitted = with_examples(self, unit, trial)
             prompts.update(fitted.prompts([self.pairs[i] for i in rows], trial.topics[rows]))
         messages = map(self.scorer.message, prompts)
         return Cost(to_send=self.scorer.model.to_send(messages, **self.scorer.options))
@@ -331,8 +326,8 @@ class Chat(Prompted):
     def statements(cls, unit: About) -> list[Statement]:
         found = unit["card"]["server"]
         scored = "the first tokens of the reply that begin its word, or else by the reply's text"
-        sentence = prompt_sentence(unit, scored if found["scores"] else "the reply's text")
-        if not found["scores"]:
-            sentence = sentence.partition(", plus an offset")[0]
+        sentence = prompt_sentence(
+            unit, scored if found["scores"] else "the reply's text", found["scores"]
+        )
         served = f"{unit['model']} was served as {found['model']}"
         return [(sentence, []), (f"{served}, and a reply that names no label counts as wrong", [])]

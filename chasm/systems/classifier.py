@@ -49,7 +49,7 @@ def wanted_by(record: Record, study: Study) -> Wanted:
 
 # %% ../../nbs/stages/systems/664_classifier.ipynb #56ba4540
 def remedy_notes(remedy: str, topics: np.ndarray) -> list[str]:
-    if REMEDIES[remedy] != "texts" or not (small := in_small_topics(topics).sum()):
+    if REMEDIES[remedy].needs != "texts" or not (small := in_small_topics(topics).sum()):
         return []
     if len(topics) < TEXTS_FOR_REMEDY:
         raise InputError(
@@ -218,7 +218,8 @@ def record_of(run: Run, unit: Unit, fitted: Fitted) -> Record:
 def classifier_of(run: Run, unit: Unit, refit: bool = False) -> Classifier:
     system: Any = system_of(run)
     trial = trial_of(run, unit, system.inputs([unit])[unit.task, unit.layer])
-    fitted, (rows, dev) = system.fit(unit, trial), system.learns_from(unit, trial)
+    fitted = system.fit(unit, trial)
+    rows, dev = fitted.learnt_from or (trial.split.train, trial.split.dev)
     if refit:
         rows = np.setdiff1d(np.arange(len(trial.labels)), trial.split.test)
         fitted = system.refit(fitted, trial, rows)

@@ -167,7 +167,7 @@ class FittedEntailment(FittedPrompt):
 
 # %% ../../nbs/stages/systems/667_entailment.ipynb #a3425284
 class Entailment(Prompted):
-    kind, prefix, title, fitted = "nli", "nli:", "Judging", FittedEntailment
+    kind, called, title, fitted = "nli", "nli:", "Judging", FittedEntailment
 
     def wording(self) -> tuple[str, list[str], int]:
         corpus, classes = named_corpus(self.run.design), self.folded.task.classes

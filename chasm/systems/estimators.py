@@ -20,7 +20,6 @@ from sklearn.base import BaseEstimator, clone
 from ..encoders.spans import Text, joined
 from ..runs.design import Design
 from ..runs.models import Model, Weightless
-from ..runs.settings import is_estimator
 from ..runs.store import About
 from ..runs.units import Unit
 from ..support.disk import digest
@@ -109,16 +108,7 @@ class FittedEstimator(Fitted):
 
 # %% ../../nbs/stages/systems/661_estimators.ipynb #edf923a1
 class Estimator(System):
-    kind, title, only_ranked, fitted = "estimator", "Fitting", True, FittedEstimator
-
-    @classmethod
-    def claims(cls, model: Any) -> bool:
-        return is_estimator(model)
-
-    @classmethod
-    def name_of(cls, model: Any) -> str:
-        steps = [step for _, step in getattr(model, "steps", [("", model)]) if hasattr(step, "fit")]
-        return " + ".join(type(step).__name__ for step in steps)
+    kind, title, fitted = "estimator", "Fitting", FittedEstimator
 
     @classmethod
     def open(cls, model: Any, design: Design, where: str) -> Model:

@@ -39,12 +39,14 @@ class Record(BaseModel):
     training: dict[str, Any] = {}
     score: dict[str, float | None] | None = None  # Cross-Topic, if that was measured
     versions: dict[str, str] = {}
+    metric: str | None = None  # of that score, unless it is the usual one
     label_type: LabelType = "text"  # that of the labels which it was trained on
 
     @property
     def format(self) -> int:
         "The oldest whose readers would read it rightly. Those of 1 give the SVM a text's words."
-        return 2 if self.kind == "svm" and (self.beside or self.options.get("characters")) else 1
+        reads_more = self.kind == "svm" and (self.beside or self.options.get("characters"))
+        return 2 if reads_more or self.metric else 1
 
 # %% ../../nbs/stages/systems/650_folders.ipynb #d12896c3
 FORMAT, RECORD, CARD = 2, "classifier.json", "README.md"

@@ -14,10 +14,9 @@ from .protocol import Prediction, Statement, System, Trial, certain
 # %% ../../nbs/stages/systems/653_majority.ipynb #a34dee9d
 class Majority(System):
     kind, title, seeded, reads_spans = "majority", "Counting labels", False, True
-    pooled = False
 
     def predict(self, unit: Unit, trial: Trial) -> Prediction:
-        return certain(majority_class(trial.labels[trial.split.train]), trial)
+        return certain(majority_class(trial.labels[trial.split.train]), trial, pooled=False)
 
     @classmethod
     def statements(cls, unit: About) -> list[Statement]:

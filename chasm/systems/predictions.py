@@ -226,13 +226,13 @@ def open_answers(path: Path, design: Design) -> AnswerFile:
 
 # %% ../../nbs/stages/systems/662_predictions.ipynb #46dcf0fb
 class Stored(System):
-    kind, prefix, title, only_ranked = "predictions", "predictions:", "Reading", True
+    kind, called, title = "predictions", "predictions:", "Reading"
 
     @classmethod
     def open(cls, model: Any, design: Design, where: str) -> Model:
-        if not (name := model.removeprefix(cls.prefix).strip()):
+        if not model:
             raise InputError("predictions: needs a file, as in predictions:FILE.")
-        return open_answers(Path(name).expanduser(), design)
+        return open_answers(Path(model).expanduser(), design)
 
     def __init__(self, run: Run) -> None:
         self.run = run

@@ -26,9 +26,8 @@ from ..encoders.served_vectors import ServedVectors
 from ..encoders.spans import Encoder, Text, joined
 from ..probes.estimator import train_probe
 from ..probes.linear import Linear, Problem
-from ..probes.remedies import Calibration, Remedied, calibrate, fit_remedied
+from ..probes.remedies import REMEDIES, Calibration, Remedied, calibrate, fit_remedied
 from ..runs.design import Design
-from ..runs.models import Model, open_encoder
 from ..runs.runs import Run
 from ..runs.settings import Study
 from ..runs.store import About
@@ -43,7 +42,6 @@ from chasm.systems.protocol import (
     Cost,
     Fitted,
     Prediction,
-    Prefixed,
     Statement,
     System,
     Trial,
@@ -152,7 +150,7 @@ class FittedProbe(Fitted):
     def predict(self, texts: Sequence[Text], topics: np.ndarray, done: Advance) -> Prediction:
         weights, spans = self.head.probe.weights, whole_spans(len(texts))
         batches = vectors_of(self.encoder, self.options["layer"], texts, spans, done)
-        if self.head.remedy != "coral":
+        if self.head.remedy.linear or not self.head.remedy.align:
             scores = np.empty((len(texts), len(weights)))
             for positions, vectors in batches:
                 scores[positions] = vectors @ weights.T
@@ -173,7 +171,7 @@ class FittedProbe(Fitted):
     @classmethod
     def load(cls, folder: Path, record: Record, machine: Study) -> "FittedProbe":
         arrays = load_file(folder / WEIGHTS)
-        head = Remedied(record.remedy, Linear(arrays["weights"], arrays["bias"]))
+        head = Remedied(REMEDIES[record.remedy], Linear(arrays["weights"], arrays["bias"]))
         if "factor" in arrays:
             calibration = Calibration(arrays["factor"].item(), arrays["offsets"], arrays["shares"])
             head = replace(head, calibration=calibration)
@@ -217,33 +215,28 @@ class FrozenProbe(System):
         self.seeded = not run.design.recipe.converged
         self.reads_spans = not isinstance(self.encoder, ServedVectors)
 
-    @classmethod
-    def open(cls, model: Any, design: Design, where: str) -> Model:
-        return open_encoder(model, design.study, design.corpus.texts, where)
-
     def inputs(self, units: list[Unit]) -> Mapping[tuple[str, int], Features]:
         return features_for(self.run, units, self.encoder, self.folder)
 
     def fit(self, unit: Unit, trial: Trial) -> FittedProbe:
+        problem, remedy = problem_of(trial), REMEDIES[unit.remedy]
         if unit.remedy == "none":
-            head = Remedied(
-                "none", train_probe(problem_of(trial), self.run.design.recipe, unit.seed)
-            )
+            head = Remedied(remedy, train_probe(problem, self.run.design.recipe, unit.seed))
         else:
-            head = fit_remedied(unit.remedy, problem_of(trial), trial.topics)
+            head = fit_remedied(remedy, problem, trial.topics)
         return FittedProbe(self.encoder, head, options={"layer": unit.layer})
 
     def refit(self, fitted: FittedProbe, trial: Trial, rows: np.ndarray) -> FittedProbe:
         return replace(fitted, head=refitted(fitted.head, trial, rows))
 
-    def test(self, fitted: FittedProbe, unit: Unit, trial: Trial) -> Prediction:
-        vectors, test, head = trial.inputs.vectors, trial.split.test, fitted.head
-        if head.remedy == "none":  # which spares a copy of the vectors
-            found = softmax(head.probe.logits(vectors, test).astype(np.float64), axis=1)
+    def predict(self, unit: Unit, trial: Trial) -> Prediction:
+        vectors, test, fitted = trial.inputs.vectors, trial.split.test, self.fit(unit, trial)
+        if unit.remedy == "none":  # which spares a copy of the vectors
+            found = softmax(fitted.head.probe.logits(vectors, test).astype(np.float64), axis=1)
         else:
-            found = head.probabilities(vectors[test], trial.topics[test])
+            found = fitted.head.probabilities(vectors[test], trial.topics[test])
         cost = spent(len(vectors), trial.inputs.seconds, trial.inputs.tokens)
-        return Prediction(found, {"unknown": trial.inputs.unknown} | cost)
+        return Prediction(found, fitted.details | {"unknown": trial.inputs.unknown} | cost)
 
     def reading(self, task: str) -> str | None:
         if isinstance(self.encoder, OwnEncoder):
@@ -322,8 +315,8 @@ class TwinProbe(FrozenProbe):
         super().__init__(run, twin)
 
 # %% ../../nbs/stages/systems/655_probes.ipynb #ac0ed355
-class PairProbe(Prefixed, FrozenProbe):
-    kind, prefix = "pair", "pair:"
+class PairProbe(FrozenProbe):
+    kind, called = "pair", "pair:"
 
     @classmethod
     def reads_pair(cls, design: Design, task: str) -> bool:

@@ -10,7 +10,7 @@ __all__ = ['DEV_TEXTS', 'given_words', 'named_corpus', 'wording_of', 'scorer_of'
 import logging
 import zlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,8 +49,8 @@ from chasm.systems.protocol import (
     Cost,
     Fitted,
     Prediction,
-    Prefixed,
     Statement,
+    System,
     Trial,
     spent,
     trial_of,
@@ -163,8 +163,8 @@ class FittedPrompt(Fitted):
         return cls(scorer, load_file(folder / WEIGHTS)["offsets"], options=record.options)
 
 # %% ../../nbs/stages/systems/660_prompted.ipynb #fe69c4b7
-class Prompted(Prefixed):
-    kind, prefix, title = "prompt", "prompt:", "Prompting"
+class Prompted(System):
+    kind, called, title = "prompt", "prompt:", "Prompting"
     knows_classes = True
     fitted: type[FittedPrompt] = FittedPrompt
 
@@ -205,11 +205,6 @@ class Prompted(Prefixed):
         prompts = fitted.prompts([self.pairs[i] for i in rows], trial.topics[rows])
         return prompts, self.scores(prompts) if self.shots else self.without_shots
 
-    def learns_from(self, unit: Unit, trial: Trial) -> tuple[np.ndarray, np.ndarray]:
-        rng, nowhere = np.random.default_rng(unit.seed), np.zeros(len(trial.labels), bool)
-        shots = draw_shots(trial.labels, trial.split.train, nowhere, self.shots, rng)
-        return shots, self.dev_rows(trial.split)
-
     def fit(self, unit: Unit, trial: Trial) -> FittedPrompt:
         fitted, dev = with_examples(self, unit, trial), self.dev_rows(trial.split)
         prompts, scores = self.scored(fitted, trial, dev)
@@ -220,10 +215,11 @@ class Prompted(Prefixed):
         fitted.details["offsets"] = fitted.offsets.tolist()
         return fitted
 
-    def test(self, fitted: FittedPrompt, unit: Unit, trial: Trial) -> Prediction:
+    def predict(self, unit: Unit, trial: Trial) -> Prediction:
+        fitted = self.fit(unit, trial)
         found = fitted.from_scores(*self.scored(fitted, trial, trial.split.test))
         found.columns["raw"] = pd.Categorical.from_codes(found.columns["raw"], trial.task.classes)
-        return found
+        return replace(found, details=fitted.details | found.details)
 
     def train(self, units: list[Unit], alter: Alter) -> None:
         try:
@@ -252,7 +248,7 @@ class Prompted(Prefixed):
 
     @classmethod
     def statements(cls, unit: About) -> list[Statement]:
-        return [(prompt_sentence(unit), [])]
+        return [(prompt_sentence(unit, "the summed log probability of its word"), [])]
 
 # %% ../../nbs/stages/systems/660_prompted.ipynb #c7f29fdf
 def _check(system: Prompted) -> None:
@@ -270,7 +266,10 @@ def with_examples(system: Prompted, unit: Unit, trial: Trial) -> FittedPrompt:
 
     fitted = system.unfitted()
     shots = {} if system.run.design.blueprint.final else shots_by_topic(trial, unit, system.shots)
-    fitted.options["examples"] = shown(system.learns_from(unit, trial)[0])
+    rng, nowhere = np.random.default_rng(unit.seed), np.zeros(len(trial.labels), bool)
+    usual = draw_shots(trial.labels, trial.split.train, nowhere, system.shots, rng)
+    fitted.options["examples"] = shown(usual)
+    fitted.learnt_from = usual, system.dev_rows(trial.split)
     fitted.options["by_topic"] = {topic: shown(rows) for topic, rows in shots.items() if rows}
     fitted.details = {"template": system.template, "words": system.words, "examples": shots}
     return fitted
@@ -287,7 +286,7 @@ def _preview(system: Prompted) -> str:
     return f"One prompt of {system.run.name}:\n\n{before}{prompt}{after}\n\nIts answers: {words}.\n"
 
 # %% ../../nbs/stages/systems/660_prompted.ipynb #7dc9546d
-def prompt_sentence(unit: About, scored: str = "the summed log probability of its word") -> str:
+def prompt_sentence(unit: About, scored: str, offsets: bool = True) -> str:
     examples = "no examples"
     if shots := unit["study"]["shots"]:
         examples = (
@@ -295,7 +294,6 @@ def prompt_sentence(unit: About, scored: str = "the summed log probability of it
             "text's own topic where train has it"
         )
     only = "" if unit["methods"].get("prompt") == 1 else ", where that helps on other dev texts"
-    return (
-        f"{unit['model']} is prompted with {examples}; each label is scored by {scored}, plus an "
-        f"offset that is fitted on up to {DEV_TEXTS} dev texts{only}"
-    )
+    plus = f", plus an offset that is fitted on up to {DEV_TEXTS} dev texts{only}"
+    said = f"{unit['model']} is prompted with {examples}; each label is scored by {scored}"
+    return said + plus if offsets else said

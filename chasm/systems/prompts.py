@@ -17,8 +17,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from ..data.corpus import plain_name
 from ..probes.linear import dev_scores
+from ..reading.roles import plain_name
 from ..support.errors import InputError, listed, one_of
 
 # %% ../../nbs/stages/systems/658_prompts.ipynb #0841b692

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Alter', 'Advance', 'Statement', 'Trial', 'trial_of', 'Prediction', 'spent', 'certain', 'prediction_table',
            'system_of', 'texts_of', 'save_prediction', 'for_each_fold', 'train_each', 'Fitted', 'Cost', 'System',
-           'Prefixed', 'pair_words', 'by_system', 'train']
+           'pair_words', 'by_system', 'train']
 
 # %% ../../nbs/stages/systems/651_protocol.ipynb #83510014
 import time
@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,6 @@ from threadpoolctl import threadpool_limits
 
 from ..data.folds import Split, seen_in_train
 from ..data.tasks import Task
-from ..encoders.functions import name_of
 from ..encoders.spans import Text
 from ..probes.converged import quiet_solver
 from ..runs.design import Design
@@ -96,7 +95,7 @@ def prediction_table(trial: Trial, prediction: Prediction) -> pd.DataFrame:
 # %% ../../nbs/stages/systems/651_protocol.ipynb #b3a5e7aa
 def system_of(run: Run, kind: str | None = None) -> "System":
     "The run's own system, or another kind on the same model."
-    return cast("System", run.system(kind or run.kind))
+    return run.system(kind or run.kind)
 
 
 def texts_of(run: Run, task: str) -> np.ndarray:
@@ -107,9 +106,7 @@ def texts_of(run: Run, task: str) -> np.ndarray:
 def save_prediction(run: Run, unit: Unit, trial: Trial, prediction: Prediction) -> None:
     table = prediction_table(trial, prediction)
     details = {"n_train": len(trial.split.train), "collapsed": table["predicted"].nunique() == 1}
-    system = system_of(run, unit.encoder)
-    details |= {"seeded": system.seeded, "pooled": system.pooled and run.design.recipe.pooled}
-    details |= system.details(unit)
+    details |= {"seeded": system_of(run, unit.encoder).seeded, "pooled": run.design.recipe.pooled}
     if table["topic"].nunique() == 1:
         details["topic"] = table["topic"][0]
     if trial.task.whole and (ids := run.design.corpus.ids) is not None:
@@ -165,6 +162,7 @@ class Fitted:
     chosen = ""  # what dev decided, for its card
     details: About = field(default_factory=dict)  # how the fitting went, to store with a unit
     options: About = field(default_factory=dict)  # what `load` needs to find in the record
+    learnt_from: tuple[np.ndarray, np.ndarray] | None = None  # if not all of train and of dev
 
     def predict(self, texts: Sequence[Text], topics: np.ndarray, done: Advance) -> Prediction:
         raise NotImplementedError
@@ -196,12 +194,9 @@ class Cost:
 
 class System:
     kind = ""  # its name in the registry, and in the results' column `encoder`
-    called: str | None = None  # the --model that asks for it
-    prefix = ""  # or what that begins with, as in lora:MODEL
-    only_ranked = False  # whether other experiments than `systems` refuse it
+    called = ""  # the --model that asks for it, as svm is, or a prefix such as lora:
     title = "Training"  # of its progress bar
     seeded = True  # whether the seed changes its predictions
-    pooled = True  # whether the predictions of its folds may be scored together
     slow = False  # whether one training is worth a job of its own
     reads_spans = False  # whether it can label words, and not only whole texts
     knows_classes = False  # whether it can give a class of which it has seen no example
@@ -209,17 +204,6 @@ class System:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-
-    @classmethod
-    def claims(cls, model: Any) -> bool:
-        if not isinstance(model, str):
-            return False
-        return model.startswith(cls.prefix) if cls.prefix else model == cls.called
-
-    @classmethod
-    def name_of(cls, model: Any) -> str:
-        "What the results call it, unless the user has named it."
-        return model if isinstance(model, str) else name_of(model)
 
     @classmethod
     def reads_pair(cls, design: Design, task: str) -> bool:
@@ -230,7 +214,12 @@ class System:
 
     @classmethod
     def open(cls, model: Any, design: Design, where: str) -> Model:
-        return Weightless(cls.kind)
+        "`model` has lost its prefix."
+        if model == "":
+            raise InputError(f"{cls.called} needs a model, as in {cls.called}MODEL.")
+        if cls.called and model == cls.called:
+            return Weightless(cls.kind)
+        return open_encoder(model, design.study, design.corpus.texts, where)
 
     def inputs(self, units: list[Unit]) -> Mapping[tuple[str, int], Any]:
         "What it reads, by task and layer."
@@ -240,27 +229,16 @@ class System:
         "Learn from train and dev."
         raise NotImplementedError
 
-    def learns_from(self, unit: Unit, trial: Trial) -> tuple[np.ndarray, np.ndarray]:
-        "The train and the dev instances that `fit` uses."
-        return trial.split.train, trial.split.dev
-
-    def test(self, fitted: Any, unit: Unit, trial: Trial) -> Prediction:
-        "Label the test instances. A system that has already read them need not do so again."
-        test = trial.split.test
+    def predict(self, unit: Unit, trial: Trial) -> Prediction:
+        "Fit, and label the test instances. One that has already read those need not do so again."
+        fitted, test = self.fit(unit, trial), trial.split.test
         start, texts = time.perf_counter(), [trial.inputs[i] for i in test]
         found = fitted.predict(texts, trial.topics[test], done=int)
-        return replace(found, details=found.details | spent(len(test), time.perf_counter() - start))
-
-    def predict(self, unit: Unit, trial: Trial) -> Prediction:
-        found = self.test(fitted := self.fit(unit, trial), unit, trial)
-        return replace(found, details=fitted.details | found.details)
+        cost = spent(len(test), time.perf_counter() - start)
+        return replace(found, details=fitted.details | found.details | cost)
 
     def train(self, units: list[Unit], alter: Alter) -> None:
         train_each(self, units, alter)
-
-    def plan(self, units: list[Unit]) -> list[Unit]:
-        "The units that it can do, in place of the usual ones."
-        return units
 
     def pending(self, units: list[Unit]) -> list[Unit]:
         return self.run.missing(units)
@@ -285,10 +263,6 @@ class System:
         "Anything else that its keys must cover."
         return {}
 
-    def details(self, unit: Unit) -> About:
-        "Anything else to store with a unit."
-        return {}
-
     def cost(self, units: list[Unit]) -> Cost:
         return Cost()
 
@@ -298,16 +272,6 @@ class System:
         return []
 
 # %% ../../nbs/stages/systems/651_protocol.ipynb #5d06a9a1
-class Prefixed(System):
-    only_ranked = True
-
-    @classmethod
-    def open(cls, model: Any, design: Design, where: str) -> Model:
-        if not (name := model.removeprefix(cls.prefix).strip()):
-            raise InputError(f"{cls.prefix} needs a model, as in {cls.prefix}MODEL.")
-        return open_encoder(name, design.study, design.corpus.texts, where)
-
-
 def pair_words(unit: About) -> str:
     "The input of a stored unit."
     if "pairs" not in unit["methods"]:

@@ -171,9 +171,4 @@ class Svm(System):
         of = " of character 1- to 3-grams" if "characters" in unit["methods"] else ""
         afresh = "fitted afresh for each split"
         reads = f"reads {pair_words(unit)}, " if "pairs" in unit["methods"] else ""
-        return [
-            (
-                f"The SVM {reads}is linear, on tf-idf vectors{of}, and {afresh}",
-                [],
-            )
-        ]
+        return [(f"The SVM {reads}is linear, on tf-idf vectors{of}, and {afresh}", [])]

@@ -25,7 +25,6 @@ from ..encoders.spans import Encoder, Pieces, Text
 from ..probes.recipes import Schedule, rate_for
 from ..runs.design import Design
 from ..runs.leaks import remember_texts
-from ..runs.models import Model, open_encoder
 from ..runs.registry import system_class
 from ..runs.runs import Run
 from ..runs.settings import Study
@@ -42,7 +41,6 @@ from chasm.systems.protocol import (
     Cost,
     Fitted,
     Prediction,
-    Prefixed,
     Statement,
     System,
     Trial,
@@ -189,7 +187,9 @@ def tune_once(system: "TunedModel", unit: Unit, trial: Trial, folder: Path | Non
         if "probabilities" not in outcome:  # the first release saved none
             return certain(outcome["predicted"], trial, **facts)
         return Prediction(np.array(outcome["probabilities"]), facts)
-    found = system.test(fitted := system.fit(unit, trial), unit, trial)
+    fitted, pieces = system.fit(unit, trial), [trial.inputs[i] for i in trial.split.test]
+    start = time.perf_counter()
+    found = Prediction(fitted.on_pieces(pieces), spent(len(pieces), time.perf_counter() - start))
     if folder:
         outcome = {"predicted": found.classes.tolist(), "history": fitted.details["history"]}
         outcome["probabilities"] = found.probabilities.tolist()
@@ -280,10 +280,6 @@ class TunedModel(System):
     def __init__(self, run: Run) -> None:
         self.run, self.encoder, self.schedule = run, tunable(run), schedule_of(run)
 
-    @classmethod
-    def open(cls, model: Any, design: Design, where: str) -> Model:
-        return open_encoder(model, design.study, design.corpus.texts, where)
-
     def inputs(self, units: list[Unit]) -> Mapping[tuple[str, int], Any]:
         return {(unit.task, unit.layer): tuning_inputs(self.run)[0] for unit in units}
 
@@ -308,10 +304,6 @@ class TunedModel(System):
         )
         fitted.details, fitted.chosen = self.facts(tuned.history), f"epoch {tuned.history['epoch']}"
         return fitted
-
-    def test(self, fitted: FittedTuning, unit: Unit, trial: Trial) -> Prediction:
-        start, pieces = time.perf_counter(), [trial.inputs[i] for i in trial.split.test]
-        return Prediction(fitted.on_pieces(pieces), spent(len(pieces), time.perf_counter() - start))
 
     def train(self, units: list[Unit], alter: Alter) -> None:
         tune_each(self.run, units, alter)
@@ -360,8 +352,8 @@ class TunedModel(System):
         return [(f"Transformers are tuned on {read} {tuning_sentence(unit['schedule'])}", [])]
 
 # %% ../../nbs/stages/systems/657_tuned_model.ipynb #941acf03
-class Tune(Prefixed, TunedModel):
-    kind, prefix, reads_spans = "tune", "tune:", False
+class Tune(TunedModel):
+    kind, called, reads_spans = "tune", "tune:", False
     lora_rank = 0
 
     @classmethod
@@ -382,7 +374,7 @@ class Tune(Prefixed, TunedModel):
 
 # %% ../../nbs/stages/systems/657_tuned_model.ipynb #fbc43eec
 class Lora(Tune):
-    kind, prefix, lora_rank = "lora", "lora:", 8
+    kind, called, lora_rank = "lora", "lora:", 8
 
     @classmethod
     def statements(cls, unit: About) -> list[Statement]:

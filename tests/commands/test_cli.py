@@ -12,9 +12,9 @@ import nbformat
 import pytest
 
 import chasm
+from chasm.calls.jobs import prepare
 from chasm.commands import notebooks
 from chasm.commands.cli import main
-from chasm.commands.jobs import prepare
 from chasm.runs.settings import make_study, read_studies
 from fixtures.processes import finish, notebook, start
 from fixtures.tiny import BERT_TINY

@@ -14,9 +14,9 @@ import pandas as pd
 import pytest
 
 import chasm
+from chasm.calls.jobs import prepare
 from chasm.commands import cluster, parameters
 from chasm.commands.cli import main
-from chasm.commands.jobs import prepare
 from chasm.commands.notebooks import call_for
 from chasm.encoders import features as cache
 from chasm.encoders.checkpoints import open_checkpoint

@@ -12,16 +12,17 @@ import pandas as pd
 import pytest
 
 import chasm
+from chasm.calls.jobs import carry_out_all, prepare
 from chasm.commands import demo
 from chasm.commands.cli import main
 from chasm.commands.endings import ending
-from chasm.commands.jobs import prepare
 from chasm.commands.notebooks import call_for
-from chasm.commands.running import carry_out_all, print_results
-from chasm.commands.screens import Screen, show
+from chasm.commands.running import print_results
+from chasm.reports.screens import Screen, show
 from chasm.results.conditions import open_results
 from chasm.runs.known_models import KNOWN, known_as
 from chasm.runs.settings import make_study
+from fixtures.findings import found_in
 from fixtures.toy import hashed_words, noisy_table
 
 LONG = "a topic whose name is a whole sentence, and goes on for longer than any terminal is wide"
@@ -60,7 +61,7 @@ def test_an_experiment_ends_in_a_verdict_and_a_table_that_fits(experiment, tmp_p
     assert_tidy(text := capsys.readouterr().out)
     assert screen.answer and screen.table is not None and "--json has" not in text
     if experiment in ("mdl", "amnesic", "controls", "transfer"):
-        assert screen.answer[0] not in ending(["probing"], open_results(tmp_path)).answer
+        assert found_in(tmp_path, experiment)[0].kind.name != "gap"
 
 
 @pytest.mark.slow
@@ -69,10 +70,11 @@ def test_each_command_as_text_and_as_json(printed, tmp_path, monkeypatch):
     table = noisy_table().rename(columns={"text": "my words"})
     table.replace({"topic": {table["topic"][0]: LONG}}).to_csv("my corpus.csv", index=False)
     corpus = ["my corpus.csv", "--text-column", "my words"]
+    of_a_run = "summary metric findings found unsettled advice notes tables results"
     commands = {
         "rows topics labels columns warnings near_copies decided counts": ["inspect", *corpus],
         "plan": ["run", *corpus, "--model", "SVM", "--dry-run"],
-        "summary found unsettled advice notes tables results": ["run", *corpus, "--model", "SVM"],
+        of_a_run: ["run", *corpus, "--model", "SVM"],
         "runs": ["status", "results"],
         "report files": ["report", "results"],
         "folder card record": ["fit", *corpus, "--model", "SVM"],
@@ -98,14 +100,15 @@ def test_each_command_as_text_and_as_json(printed, tmp_path, monkeypatch):
 
 def test_json_is_one_object_with_every_corpus_and_folder(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("chasm.outputs.style.Picture", None)  # no figure is drawn for it
-    table, calls = noisy_table().replace({"label": {"pro": "topic"}}), []
+    table, calls, studies = noisy_table().replace({"label": {"pro": "topic"}}), [], []
     for corpus, out in [("a", "one"), ("b", "one"), ("a", "two")]:
         settings = {"corpus": table, "corpus_name": corpus, "out": tmp_path / out, "seed": 0}
         study = make_study(settings | {"model": hashed_words, "experiment": "controls"})
         carry_out_all(jobs := prepare([study]), study.out)
         calls.append(call_for(jobs[0]))
+        studies.append(study)
     capsys.readouterr()
-    print_results(calls, as_json=True)
+    print_results(studies, calls, as_json=True)
     about = json.loads(capsys.readouterr().out)
     assert list(about) == ["answer", "next", "folders"]
     one, two = (folder["tables"] for folder in about["folders"])

@@ -11,10 +11,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import chasm
 from chasm.commands.cli import main
 from chasm.commands.endings import ending
-from chasm.commands.screens import show
 from chasm.data.copies import essence, near_copy_shares
 from chasm.data.folds import Split, draw_folds, plan_topics
 from chasm.reports.methods import as_plain, statements
+from chasm.reports.screens import show
 from chasm.results.conditions import open_results
 from fixtures.toy import hashed_words
 

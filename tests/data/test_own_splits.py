@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 import chasm
 from chasm.data.folds import DEV, TEST, TRAIN, UNUSED
 from chasm.data.splits import read_times
-from chasm.outputs.gaps import gap_figure
 from chasm.results.conditions import open_results
 from chasm.runs.design import Design
 from chasm.runs.settings import make_study
+from chasm.studies.probing_gaps import gap_figure
 from fixtures.toy import hashed_words, toy_table
 
 SMALL = {"model": hashed_words, "seed": 0, "task": "stance"}

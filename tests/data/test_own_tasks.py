@@ -4,11 +4,11 @@ import pandas as pd
 import pytest
 
 import chasm
-from chasm.outputs.gaps import seen_table
 from chasm.results.conditions import open_results
 from chasm.runs.design import Design
 from chasm.runs.settings import make_study
 from chasm.studies.experiment import experiment_called, summaries
+from chasm.studies.probing_gaps import seen_table
 from fixtures.toy import hashed_words, toy_table
 
 pytestmark = pytest.mark.slow  # these run whole studies

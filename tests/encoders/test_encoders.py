@@ -17,8 +17,9 @@ from transformers import AutoModel, T5EncoderModel
 from chasm import InputError, RunError
 from chasm.data.tasks import WHOLE
 from chasm.encoders import architectures
-from chasm.encoders.checkpoints import check_offsets, open_checkpoint
+from chasm.encoders.checkpoints import open_checkpoint
 from chasm.encoders.spans import align, tokenise
+from chasm.encoders.tokenizers import check_offsets
 from chasm.encoders.transformer import Options, Transformer, prepare
 from fixtures.spans import TEXTS, encode, word_spans
 from fixtures.tiny import ARCHITECTURES, NEWER, save_tiny

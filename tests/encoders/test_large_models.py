@@ -10,9 +10,9 @@ import torch
 from transformers import LlamaConfig
 
 import chasm
+from chasm.calls.jobs import prepare
 from chasm.commands.cli import main
 from chasm.commands.estimates import plan_table
-from chasm.commands.jobs import prepare
 from chasm.encoders import architectures, transformer
 from chasm.encoders.checkpoints import open_checkpoint
 from chasm.encoders.transformer import Options, Transformer

@@ -18,8 +18,8 @@ from transformers import (
 )
 
 from chasm import InputError
+from chasm.calls.jobs import prepare
 from chasm.commands.estimates import cost_of
-from chasm.commands.jobs import prepare
 from chasm.data.tasks import WHOLE
 from chasm.encoders import architectures, devices, transformer
 from chasm.encoders.checkpoints import open_checkpoint

@@ -1,6 +1,5 @@
 """A run says what it shows, and nothing that it does not."""
 
-import re
 import shlex
 
 import numpy as np
@@ -11,23 +10,19 @@ from sklearn.metrics import f1_score
 import chasm
 from chasm.commands.cli import make_parser
 from chasm.commands.endings import ending
-from chasm.commands.screens import show
-from chasm.outputs import gaps
-from chasm.outputs.cautions import run_notes
-from chasm.reports.findings import findings_table
+from chasm.outputs.cautions import mendings
+from chasm.outputs.wording import holds_elsewhere
+from chasm.reports.claims import findings_table
 from chasm.reports.first_page import sections
 from chasm.results.conditions import Condition, open_results
-from chasm.studies import amnesic
+from chasm.studies import probing_gaps as gaps
 from chasm.studies.transfer import topic_alone_table
+from fixtures.findings import found_in
 from fixtures.tiny import save_tiny
 from fixtures.toy import hashed_words, hinted_table, one_hot, toy_table
 
 OVERALL = "topic.isna() and subset == 'all' and metric == 'macro_f1'"
 STANCE = {"task": "stance", "seed": 0}
-
-
-def first_page(folder):
-    return {title: " ".join(texts) for title, texts in sections(open_results(folder)).items()}
 
 
 @pytest.fixture(scope="module")
@@ -37,17 +32,14 @@ def erased(tmp_path_factory):
     return out
 
 
-def rerun(note):
-    """Carry out the command that a note ends in."""
-    flags = vars(make_parser().parse_args(shlex.split(note.partition(": chasm ")[2])))
+def rerun(command):
+    flags = vars(make_parser().parse_args(shlex.split(command)[1:]))
     names = ("models", "experiments", "tasks", "seeds", "recipe", "out")
     return chasm.run(flags["source"], **{name: flags.get(name) for name in names})
 
 
 @pytest.mark.slow
-def test_an_undertrained_probe_is_marked_gives_no_verdict_and_its_command_mends_it(
-    tmp_path, capsys
-):
+def test_an_undertrained_probe_is_marked_gives_no_verdict_and_its_command_mends_it(tmp_path):
     hinted_table().to_csv(corpus := tmp_path / "my corpus.csv", index=False)
     vectors = tmp_path / "hints.txt"
     vectors.write_text("\n".join(f"hint{i} {i == 0:d} {i == 1:d} {i == 2:d}" for i in range(3)))
@@ -60,11 +52,9 @@ def test_an_undertrained_probe_is_marked_gives_no_verdict_and_its_command_mends_
     results = open_results(out)
     assert gaps.gap_table(results)["undertrained"].all()
     assert findings_table(results)["verdict"].iloc[0] == "undertrained"
-    assert "no verdict" in first_page(out)["What it cannot tell"]
-    show(ending(["probing"], results))
-    assert "undertrained" in capsys.readouterr().out
+    assert [found.verdict for found in found_in(out)] == ["undertrained"]
 
-    (mended,) = rerun(run_notes(results)[0]).itertuples()
+    (mended,) = rerun(ending(["probing"], results).next).itertuples()
     assert not mended.undertrained and mended.cross == pytest.approx(85, abs=2)
 
 
@@ -73,8 +63,7 @@ def test_erasure_has_no_verdict_if_a_probe_that_it_compares_is_undertrained(
     eraser, erased, monkeypatch
 ):
     monkeypatch.setattr(Condition, "undertrained", property(lambda c: c["eraser"] == eraser))
-    said = amnesic.verdict(open_results(erased))
-    assert said[0].startswith("There is no verdict") == (eraser != "leace")
+    assert (found_in(erased, "amnesic")[0].verdict == "undertrained") == (eraser != "leace")
 
 
 @pytest.mark.slow
@@ -89,7 +78,8 @@ def test_a_tuning_that_has_not_learnt_reverses_no_finding(tmp_path):
     results = open_results(out)
     raises = findings_table(results).loc["W 6", "Fine-tuning raises stance"]
     assert raises["value"] < 0 and raises["verdict"] == "undertrained"
-    assert "has not learnt the task. Run it again with --epochs 2" in run_notes(results)[0]
+    (mending,) = mendings(results)
+    assert (mending.verdict, mending.next.changes["epochs"]) == ("tuning", 2)
 
 
 def test_the_code_of_a_converged_probe_does_not_depend_on_the_scale(tmp_path):
@@ -108,9 +98,7 @@ def test_a_score_at_chance_gets_a_warning_and_no_verdict(tmp_path, caplog):
         table, model=one_hot, recipe="converged", out=tmp_path, **STANCE
     ).itertuples()
     assert row.chance == pytest.approx(100 / 3) and "no better than chance" in caplog.text
-    page = first_page(tmp_path)
-    assert "no better than chance" in page["What it cannot tell"]
-    assert "beats chance" in page["What to try next"]
+    assert [(f.verdict, f.settled) for f in found_in(tmp_path)] == [("at chance", False)]
     figure = gaps.score_figure(open_results(tmp_path))
     assert "Chance" in [text.get_text() for text in figure.legends[0].texts]
 
@@ -165,11 +153,10 @@ def test_a_gap_on_these_topics_is_not_claimed_for_others(lopsided):
     (row,) = rows.query("topic.isna()").itertuples()
     assert row.fixed_high < 0 < row.high
     assert (row.topics_lower, row.topics) == ((rows["gap"][rows["topic"].notna()] < 0).sum(), 6)
-    found = first_page(lopsided)["What was found"]
-    assert re.match(r"On these six topics, hint_by_topic scores lower for stance", found)
-    assert (
-        f"fell on {row.topics_lower} of the 6. Six topics are too few to say so of others" in found
-    )
+    (found,) = found_in(lopsided, kind="gap")
+    assert found.verdict == "lower" and not holds_elsewhere(found)
+    assert (found.value, found.high) == pytest.approx((row.gap, row.high))
+    assert (found.facts["topics_lower"], found.facts["topics"]) == (row.topics_lower, 6)
 
 
 def test_a_topic_needs_30_texts_for_a_headline_and_100_for_an_interval(lopsided):
@@ -178,8 +165,8 @@ def test_a_topic_needs_30_texts_for_a_headline_and_100_for_an_interval(lopsided)
     )
     assert by_topic["gap"]["tiny"] < -30 and np.isnan(by_topic["fixed_low"]["tiny"])
     assert by_topic["fixed_high"]["t1"] < 0 and np.isnan(by_topic["low"]["t1"])
-    found = first_page(lopsided)["What was found"]
-    assert "tiny" not in found and re.search(r"fell most on t1 \(-\d+\.\d on 299 texts\)", found)
+    named = gaps.topic_means(gaps.topic_table(open_results(lopsided)))
+    assert "tiny" not in set(named["topic"]) and named["topic"][0] == "t1"
 
 
 def test_one_test_topic_has_the_fixed_interval(tmp_path):
@@ -202,4 +189,5 @@ def test_an_edited_corpus_is_named_by_date_and_the_newest_is_reported(tmp_path):
     both = chasm.gaps(tmp_path).query(OVERALL)
     assert len(both) == 2 and both["corpus_version"].str.match(r"20\d\d-\d\d-\d\d ").all()
     assert gaps.gap_table(open_results(tmp_path))["gap"].tolist() == pytest.approx(newest["gap"])
-    assert "several versions of" in first_page(tmp_path)["Before you quote this"]
+    cautions = sections(open_results(tmp_path))["Before you quote this"]
+    assert any("several versions of" in each.text for each in cautions)

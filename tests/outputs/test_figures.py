@@ -8,8 +8,11 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PathCollection, QuadMesh
 
-from chasm.outputs import comparisons, gaps, held_out, mistakes
 from chasm.studies import amnesic, controls, finetune, mdl
+from chasm.studies import holdout_mistakes as mistakes
+from chasm.studies import holdout_scores as held_out
+from chasm.studies import probing_comparisons as comparisons
+from chasm.studies import probing_gaps as gaps
 from fixtures.figures import check_legible
 
 TASKS, LABELS, OF = (

@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 
 import chasm
-from chasm.outputs import comparisons, gaps, overview
+from chasm.outputs import overview
 from chasm.outputs.names import marks_if_any
 from chasm.results.conditions import open_results
+from chasm.studies import probing_comparisons as comparisons
+from chasm.studies import probing_gaps as gaps
 from chasm.studies import transfer
 from fixtures.figures import check_legible
 from fixtures.toy import hashed_words, toy_table

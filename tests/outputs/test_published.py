@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import chasm
-from chasm.commands.jobs import prepare
+from chasm.calls.jobs import prepare
 from chasm.data.folds import UKP_PLAN
 from chasm.outputs.published import order_table, published_scores, reproduction_table
 from chasm.results.conditions import open_results

@@ -10,7 +10,8 @@ import chasm
 from chasm.commands.endings import ending
 from chasm.outputs.headings import readable
 from chasm.results.conditions import open_results
-from chasm.studies.experiment import answer_of, experiment_called
+from chasm.studies.experiment import experiment_called
+from fixtures.findings import found_in
 from fixtures.toy import hinted_table, one_hot
 
 
@@ -25,15 +26,14 @@ def test_classes_that_were_not_in_train_are_the_cause(tmp_path):
     table["text"] = [f"text{n} hint{n % 6 // 2}" for n in table.index]
     table["topic"] = table["topic"].replace({"t1": "t3", "t3": "t4", "t4": "t2", "t2": "t1"})
     assert chasm.run(table, model=one_hot, out=tmp_path)["cross"].item() == 0
-    said = " ".join(ending(["probing"], open_results(tmp_path)).answer)
-    assert "not in train" in said and "100% of the test texts" in said and "leans" not in said
+    (why,) = found_in(tmp_path, kind="why")
+    assert (why.verdict, why.facts) == ("unlearnt", {"unlearnt": 100})
 
 
 def test_a_narrow_interval_round_zero_bounds_the_loss(tmp_path):
     chasm.run(hinted_table(right=0.9), model=one_hot, out=tmp_path)
-    results = open_results(tmp_path)
-    for said in (ending(["probing"], results).answer, answer_of(["probing"], results).found):
-        assert "is under 0.1 points" in said[0] and "cannot tell" not in " ".join(said)
+    (gap,) = found_in(tmp_path)
+    assert gap.verdict == "slight" and gap.settled and gap.fixed_low > -0.1
     assert "lacks some classes" not in shown("probing", "topic-plot", tmp_path)[0].caption
 
 

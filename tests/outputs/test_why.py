@@ -7,11 +7,17 @@ from sklearn.metrics import roc_auc_score
 
 import chasm
 from chasm.commands.endings import ending
-from chasm.outputs import best_system, curves, diagnoses, mistakes, why
+from chasm.outputs import why
 from chasm.outputs.headings import readable
+from chasm.outputs.wording import in_short
 from chasm.reports import first_page, methods, writing
+from chasm.reports.formats import html_text
 from chasm.results.conditions import open_results
+from chasm.studies import curves_gains as curves
+from chasm.studies import holdout_mistakes as mistakes
 from chasm.studies import mdl
+from chasm.studies import systems_findings as best_system
+from chasm.studies import systems_mistakes as diagnoses
 from fixtures.toy import noisy_table
 
 
@@ -38,21 +44,18 @@ def planted(fault, out, **settings):
 
 def test_a_first_page_says_why_once(tmp_path):
     results = planted("leans", tmp_path, experiment="transfer", seed=0)
+    (said,) = in_short(why.why_findings(results))
     opening = "".join(first_page.opening_blocks(results, level=2))
-    assert opening.count("Why, for") == 1 and 'href="transfer.html"' in opening
+    assert opening.count(html_text(said)) == 1 and 'href="transfer.html"' in opening
 
 
 @pytest.mark.parametrize(
-    ("fault", "said"),
-    [
-        ("leans", "leans to some class, but can still tell"),
-        ("blind", "lost much of its power"),
-        ("knows only the topic", "no sign that it can tell the classes apart"),
-    ],
+    ("fault", "verdicts"),
+    [("leans", ["leans"]), ("blind", ["blind", "both"]), ("knows only the topic", ["never"])],
 )
-def test_the_verdict_names_the_planted_fault(fault, said, tmp_path):
-    (verdict,) = why.why_verdict(results := planted(fault, tmp_path))
-    assert said in verdict
+def test_the_verdict_names_the_planted_fault(fault, verdicts, tmp_path):
+    (found,) = why.why_findings(results := planted(fault, tmp_path))
+    assert found.verdict in verdicts
 
     table = why.leaning_table(results).xs("1", level="label").droplevel(["model", "task"])
     for (setup, topic), own in chasm.load_predictions(tmp_path, seed=0).groupby(["setup", "topic"]):
@@ -70,8 +73,8 @@ def test_the_verdict_names_the_planted_fault(fault, said, tmp_path):
 def test_noise_is_called_no_better_than_chance_and_gets_no_credit(tmp_path):
     results = planted("noise", tmp_path, experiment=["controls", "transfer", "remedies"], seed=0)
     for experiment in ("controls", "transfer", "remedies"):
-        said = " ".join(ending([experiment], results).answer)
-        assert "no better than chance" in said and "beats" not in said
+        verdicts = {found["verdict"] for found in ending([experiment], results).data()["findings"]}
+        assert "at chance" in verdicts and not verdicts & {"above", "other mix", "helped"}
 
 
 def test_compression_that_differs_by_luck_is_seldom_called_a_gap():
@@ -90,7 +93,7 @@ def test_a_ranking_names_a_loss_only_if_it_is_clear(fault, loses, tmp_path):
         results = open_results(tmp_path)
     row = chasm.gaps(tmp_path).query("topic.isna() and metric == 'macro_f1'").iloc[0]
     assert row["gap"] < -1 and (row["fixed_high"] < 0) == loses
-    assert ("loses" in best_system.choice_verdict(results)[0]) == loses
+    assert any(f.verdict == "loses most" for f in best_system.rank_findings(results)) == loses
 
 
 def test_a_curves_band_is_the_interval_of_its_score(tmp_path):

@@ -5,7 +5,8 @@ import pytest
 
 import chasm
 from chasm.outputs.names import model_name
-from chasm.reports import findings, methods
+from chasm.reports import claims as findings
+from chasm.reports import methods
 from chasm.results.conditions import open_results
 from fixtures.toy import hashed_words, hinted_table, one_hot, toy_table
 

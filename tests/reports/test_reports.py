@@ -11,12 +11,15 @@ import pytest
 
 import chasm
 from chasm.commands.cli import main
-from chasm.outputs import comparisons, gaps, overview
-from chasm.reports import findings, writing
+from chasm.outputs import overview
+from chasm.reports import claims as findings
+from chasm.reports import writing
 from chasm.reports.formats import latex_text
 from chasm.reports.latex import as_latex
 from chasm.reports.writing import contents, groups
 from chasm.results.conditions import open_results
+from chasm.studies import probing_comparisons as comparisons
+from chasm.studies import probing_gaps as gaps
 from fixtures.latex import compiled, needs_latex
 from fixtures.processes import units
 from fixtures.tiny import save_tiny

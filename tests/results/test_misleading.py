@@ -17,8 +17,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, PreT
 import chasm
 from chasm import InputError
 from chasm.commands.cli import main
-from chasm.outputs.curves import breadth_table, curves_in
 from chasm.results.conditions import open_results
+from chasm.studies.curves_gains import breadth_table, curves_in
 from fixtures.tiny import save_tiny
 from fixtures.toy import hashed_words, hinted_table, one_hot, toy_table
 

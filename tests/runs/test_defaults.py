@@ -12,8 +12,8 @@ import torch
 
 import chasm
 from chasm import InputError
+from chasm.calls.jobs import prepare
 from chasm.commands.cli import main
-from chasm.commands.jobs import prepare
 from chasm.data.tasks import WHOLE
 from chasm.encoders.checkpoints import open_checkpoint
 from chasm.encoders.features import features

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import chasm
-from chasm.commands.jobs import prepare
+from chasm.calls.jobs import prepare
 from chasm.outputs.overview import note_table
 from chasm.results.conditions import open_results
 from chasm.runs.registry import VERSIONS
@@ -69,6 +69,7 @@ HARMLESS = {
     "max_depth": 9,
     "encoding": "utf-8",
     "concurrency": 2,
+    "metric": "accuracy",
 }
 MORE = {"seed": [0, 1], "layer": "all", "task": ["dep", "pos", "stance"]}
 OF_PROMPTS = {"prompt", "label_words", "shots", "hypothesis", "endpoint"}  # tried in systems/

@@ -11,9 +11,9 @@ from sklearn.metrics import f1_score
 
 import chasm
 from chasm.encoders.transformer import Transformer
-from chasm.outputs.gaps import gap_table
 from chasm.results.conditions import open_results
 from chasm.scoring.intervals import BOUNDS
+from chasm.studies.probing_gaps import gap_table
 from fixtures.tiny import save_tiny
 from fixtures.toy import EVERY_TASK, hashed_words, toy_table
 

@@ -3,7 +3,7 @@
 import pytest
 
 import chasm
-from chasm.commands.jobs import prepare
+from chasm.calls.jobs import prepare
 from chasm.runs.design import Design
 from chasm.runs.settings import make_study
 from fixtures.tiny import save_tiny

@@ -24,7 +24,7 @@ def by_scikit_learn(table, metric, label, pooled):
         gold, predicted = part["gold"], part["predicted"]
         if metric == "accuracy":
             values.append(100 * accuracy_score(gold, predicted))
-        elif metric == "macro_f1":
+        elif metric in ("main", "macro_f1"):
             labels = gold.unique() if pooled else None
             values.append(
                 100 * f1_score(gold, predicted, labels=labels, average="macro", zero_division=0)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from scipy.stats import binomtest
 
-from chasm.scoring.shares import labels_for, share_of, share_with_gaps
-from chasm.shares.trials import trial_table, useless
+from chasm.shares.margins import labels_for, share_of, share_with_gaps
+from examples import trial_table, useless
 from fixtures.pages import ROOT
 
 

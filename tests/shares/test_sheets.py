@@ -6,8 +6,7 @@ import pytest
 
 import chasm
 from chasm.shares.telling import paper_table, share_figure, topic_paragraph
-from chasm.shares.trials import trial_table
-from examples import example_posts, example_sheet
+from examples import example_posts, example_sheet, trial_table
 from fixtures.figures import check_legible
 
 POSTS = example_posts()

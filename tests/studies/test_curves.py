@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import chasm
-from chasm.outputs.curves import breadth_figure, curve_answer, curve_table, label_figure
 from chasm.probes.curves import budget_of, draw_topics
 from chasm.results.conditions import open_results
+from chasm.studies.curves_gains import breadth_figure, curve_findings, curve_table, label_figure
 from examples import planted
 from fixtures.toy import as_corpus, hashed_words, toy_table
 
@@ -54,9 +54,8 @@ def test_the_points_and_their_train_sets(traced):
 def test_labels_of_a_shifted_topic_help_and_the_advice_says_so(traced):
     _, summary, out = traced
     assert summary.query("target_labels == 50")["fixed_low"].item() > 0
-    answer = curve_answer(results := open_results(out))
-    assert "50 gained" in answer.advice[0] and "what 100 labels" in answer.unsettled[0]
-    assert sum("more topics" in text for text in answer.found + answer.unsettled) == 1
+    *_, most, breadth = curve_findings(results := open_results(out))
+    assert (most.verdict, most.facts["labels"], breadth.kind.name) == ("helped", 50, "breadth")
     assert len(label_figure(results).axes) == 1 and len(breadth_figure(results).axes) == 2
 
 
@@ -66,7 +65,8 @@ def test_a_stopped_run_shows_what_it_has(traced):
         u["key"] for _, u in units_of(out) if u["target_labels"] != 0 and u["train_share"] != 0.25
     ]
     results = open_results(out, keys)
-    assert len(curve_table(results)) == 4 + 2 + 3 and not curve_answer(results).advice
+    assert len(curve_table(results)) == 4 + 2 + 3
+    assert next(curve_findings(results)).verdict == "no curve"
 
 
 @pytest.mark.slow

@@ -10,9 +10,12 @@ from sklearn.svm import LinearSVC
 
 import chasm
 from chasm.data.catalogue import load_corpus
-from chasm.outputs import held_out, mistakes
+from chasm.outputs.cautions import chance_findings
+from chasm.outputs.wording import in_short
 from chasm.reports.writing import contents, groups
 from chasm.results.conditions import open_results
+from chasm.studies import holdout_mistakes as mistakes
+from chasm.studies import holdout_scores as held_out
 from chasm.systems import tuning
 from chasm.systems.protocol import certain
 from chasm.systems.svm import Svm
@@ -59,7 +62,8 @@ def test_the_svm_equals_a_plain_pipeline(tmp_path):
 def test_a_warning_says_that_its_score_is_of_a_held_out_topic(tmp_path, caplog):
     table = noisy_table()
     svm(tmp_path, table.assign(label=np.random.default_rng(0).permutation(table["label"])))
-    assert "SVM on Stance, with one topic held out: no better than chance" in caplog.text
+    (found,) = chance_findings(open_results(tmp_path))
+    assert found.facts["how"] and str(*in_short([found])) in caplog.text
 
 
 def test_its_recipe_is_not_compared_with_that_of_the_probes(tmp_path):

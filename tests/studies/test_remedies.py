@@ -7,15 +7,15 @@ import pytest
 import chasm
 from chasm.data.copies import blocks_of
 from chasm.data.folds import Split, draw_folds, plan_topics
-from chasm.outputs.gains import gain_of, remedy_answer, verdict
+from chasm.outputs.gains import gain_of, gain_verdict
 from chasm.probes.linear import Problem, dev_scores
 from chasm.probes.remedies import REMEDIES, aligned, fit_remedied
 from chasm.reports import pages, writing
-from chasm.reports.first_page import sections
 from chasm.results.conditions import open_results
 from chasm.scoring.baselines import at_chance
 from chasm.scoring.scores import tally_of
 from examples import planted
+from fixtures.findings import found_in
 from fixtures.toy import as_corpus, hashed_words, toy_table
 
 TRAIN, DEV, TEST = np.split(np.arange(2400), [1200, 1600])
@@ -25,7 +25,7 @@ def macro_f1(remedy, fault):
     scores = []
     for seed in range(5):
         vectors, labels, topics = planted(fault, seed)
-        fitted = fit_remedied(remedy, Problem(vectors, labels, 2, TRAIN, DEV), topics)
+        fitted = fit_remedied(REMEDIES[remedy], Problem(vectors, labels, 2, TRAIN, DEV), topics)
         scores += dev_scores(fitted.probabilities(vectors[TEST], topics[TEST]), labels[TEST])[:1]
     return np.mean(scores)
 
@@ -51,7 +51,7 @@ def test_centring_does_not_undo_a_rescaling():
 
 def test_prior_finds_the_planted_shares():
     vectors, labels, topics = planted("shares", seed=0)
-    fitted = fit_remedied("prior", Problem(vectors, labels, 2, TRAIN, DEV), topics)
+    fitted = fit_remedied(REMEDIES["prior"], Problem(vectors, labels, 2, TRAIN, DEV), topics)
     found = pd.Series(fitted.probabilities(vectors[TEST], topics[TEST])[:, 1])
     assert np.allclose(found.groupby(topics[TEST]).mean(), [0.1, 0.9, 0.1, 0.9], atol=0.07)
     assert macro_f1("prior", "shares") > macro_f1("none", "shares") + 5
@@ -75,7 +75,7 @@ def test_an_awkward_split_still_gives_probabilities(remedy, case):
         labels[dev[:30]] = 2
     if case in ("one topic", "many topics"):
         topics[train] = 9 if case == "one topic" else 9 + train // 2
-    fitted = fit_remedied(remedy, Problem(vectors, labels, 3, train, dev), topics)
+    fitted = fit_remedied(REMEDIES[remedy], Problem(vectors, labels, 3, train, dev), topics)
     found = fitted.probabilities(vectors[test], topics[test])
     assert np.allclose(found.sum(axis=1), 1) and not found[:, 2].any()
 
@@ -99,9 +99,9 @@ def test_a_run_finds_the_shift_and_advises_on_it(shifted):
     assert list(scores)[-4:] == ["remedy", "target_labels", "train_topic_count", "train_share"]
     assert scores["target_labels"].isna().all()
 
-    page = sections(open_results(out))
-    assert "Remedies tried: 5." in page["What was found"][0]
-    assert sum("--remedy c" in text for text in page["What to try next"]) == 1
+    *tried, chosen = found_in(out, "remedies")
+    assert [found.facts["tries"] for found in tried] == [5] * 5
+    assert chosen.verdict == "chosen, needs texts" and chosen.facts["name"] in ("centre", "coral")
 
 
 def test_the_report_has_a_page_a_figure_and_the_methods(shifted, monkeypatch):
@@ -177,7 +177,7 @@ def test_a_gain_that_only_reaches_chance_is_not_recommended(tmp_path):
     labels = (np.random.default_rng(1).random(len(topics)) < 0.2).astype(int)
     table, model = as_corpus(vectors[:, :2], labels, topics)
     chasm.run(table, model=model, experiment="remedies", seed=0, out=tmp_path)
-    assert "keep the plain probe" in remedy_answer(open_results(tmp_path)).advice[0]
+    assert found_in(tmp_path, "remedies")[-1].verdict == "none chosen"
 
 
 def verdicts_with_nothing_planted(seed):
@@ -190,13 +190,13 @@ def verdicts_with_nothing_planted(seed):
     for remedy in REMEDIES:
         predicted = np.zeros(len(labels), int)
         for split in map(Split.of, folds):
-            fitted = fit_remedied(remedy, Problem.of(vectors, labels, split), topics)
+            fitted = fit_remedied(REMEDIES[remedy], Problem.of(vectors, labels, split), topics)
             found = fitted.probabilities(vectors[split.test], topics[split.test])
             predicted[split.test] = found.argmax(axis=1)
         tallies[remedy] = tally_of(table.assign(predicted=pd.Categorical(predicted, [0, 1])), True)
     plain = tallies.pop("none")
     gains = [(gain_of([(1, t), (-1, plain)], tries=5), at_chance(t)) for t in tallies.values()]
-    return [verdict(*each) for each in gains]
+    return [gain_verdict(*each) for each in gains]
 
 
 @pytest.mark.long

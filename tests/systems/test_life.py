@@ -7,7 +7,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 import chasm
-from chasm.commands.jobs import prepare
+from chasm.calls.jobs import prepare
 from chasm.runs.registry import SYSTEMS, system_class
 from chasm.runs.settings import make_study
 from chasm.systems.classifier import classifier_of

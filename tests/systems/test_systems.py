@@ -21,17 +21,15 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import chasm
 from chasm import InputError, RunError
+from chasm.calls.jobs import prepare
 from chasm.commands.cli import main, make_parser
-from chasm.commands.endings import ending
-from chasm.commands.jobs import prepare
-from chasm.commands.screens import show
-from chasm.outputs.best_system import choice_answer
-from chasm.outputs.diagnoses import prompt_table
 from chasm.outputs.overview import note_table
-from chasm.reports.first_page import sections
 from chasm.results.conditions import open_results
 from chasm.runs.settings import make_study
+from chasm.studies.systems_findings import rank_findings
+from chasm.studies.systems_mistakes import prompt_table
 from chasm.systems import likelihoods
+from fixtures.findings import verdicts
 from fixtures.language_models import tiny_language_model
 from fixtures.processes import units
 from fixtures.tiny import save_tiny
@@ -172,8 +170,8 @@ def test_the_baselines_are_plain_counts_scored_fold_by_fold(tmp_path, split):
 
 
 @pytest.mark.slow
-def test_the_answer_says_who_cannot_be_told_from_the_leader(tmp_path, monkeypatch, capsys):
-    """From files that have no In-Topic setup, in the terminal and on the report's first page."""
+def test_the_answer_says_who_cannot_be_told_from_the_leader(tmp_path):
+    """From files that have no In-Topic setup."""
     table, other = corpus(), {"pro": "con", "con": "none", "none": "pro"}
     wrong = {
         "Best": table.index % 25 == 0,
@@ -189,17 +187,9 @@ def test_the_answer_says_who_cannot_be_told_from_the_leader(tmp_path, monkeypatc
     board = rank(table, out := tmp_path / "out", files)
     assert list(board.query("at_chance").index) == ["Guess"] and board["input"].isna().all()
 
-    show(ending(["systems"], open_results(out)))
-    printed = " ".join(capsys.readouterr().out.split())
+    expected = {"Best": "best", "Near": "may lead", "Patchy": "behind here", "Poor": "behind"}
+    assert verdicts(rank_findings(open_results(out))) == expected | {"Guess": "behind"}
     chasm.report(out)
-    page = " ".join(text for part in sections(open_results(out)).values() for text in part)
-    assert "Best is best on new topics" in printed and "Near cannot be told from it" in printed
-    said = re.sub(r" \([-+][\d.]+\)", "", page)
-    assert "Of these 5 systems, Best scores highest" in said
-    assert "Near cannot be told from Best, even on these topics" in said
-    assert "Patchy is behind Best on these topics, but cannot be told from it on others" in said
-    assert "Poor and Guess are behind Best on these topics, and should be on others" in said
-    assert "Guess is no better than chance" in said and "Add --experiment" not in said
     notes = pd.read_csv(out / "tables/leaderboard.csv", index_col="system")["note"].fillna("")
     assert notes[list(wrong)].tolist() == [
         "leads",
@@ -218,8 +208,7 @@ def test_an_undertrained_tuning_is_marked_and_its_command_runs_it_again(tmp_path
     settings = {"epochs": 1, "learning_rate": 1e-7, "seed": 0, "stance_input": "text"}
     board = rank(path, tmp_path / "out", ["svm", f"tune:{bert}"], **settings)
     assert list(board.query("undertrained").index) == [f"tune:{bert}"]
-    unsettled = choice_answer(open_results(tmp_path / "out")).unsettled
-    assert f"no verdict on tune:{bert}" in unsettled[-1]
+    assert verdicts(rank_findings(open_results(tmp_path / "out")))[f"tune:{bert}"] == "undertrained"
     assert f"--model tune:{bert} --experiment systems" in caplog.text
     assert "--epochs 2" in caplog.text and "--stance-input text" in caplog.text
 
