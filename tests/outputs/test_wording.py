@@ -17,6 +17,7 @@ from chasm.scoring.metrics import metric_called
 from chasm.studies.systems_findings import RANK
 
 LOSS = Finding(GAP, "lower", "SVM", "stance", value=-8.0, low=-12.0, high=-4.0)
+LOSS = replace(LOSS, fixed_low=-9.0, fixed_high=-7.0)
 PACKAGE = Path(chasm.__file__).parent
 MODULES = [*PACKAGE.glob("outputs/[a-z]*.py"), *PACKAGE.glob("studies/[a-z]*.py")]
 KINDS = {
