@@ -126,7 +126,8 @@ def clouds(n: int = 3000, width: int = 32, n_classes: int = 5, seed: int = 0) ->
     labels = rng.integers(n_classes, size=n)
     means = rng.normal(scale=2 / math.sqrt(width), size=(n_classes, width))
     features = (means[labels] + rng.normal(size=(n, width))).astype(np.float32)
-    return Problem(features, labels, n_classes, *np.split(np.arange(n), [n * 4 // 5]))
+    train, dev = np.split(np.arange(n), [n * 4 // 5])
+    return Problem(features, labels, n_classes, train, dev)
 
 
 def planted(fault: str, seed: int, n_topics: int = 12, size: int = 200) -> tuple[np.ndarray, ...]:

@@ -30,7 +30,7 @@ def ranking(bench: Bench) -> Iterator[Row]:
 
 def closing(bench: Bench) -> Iterator[Row]:
     corpus, out = bench.named_or_default("argkp"), bench.folder / "closing"
-    chasm.fit(corpus, device="cpu")  # to fill the cache
+    chasm.fit(corpus, model="MiniLM", device="cpu")  # to fill the cache
     both = ["--experiment", "remedies", "--experiment", "curves"]
     took, cpu, peak = _timed(bench, "run", "--corpus", corpus, *both, "--out", out)
     name = f"`remedies` and `curves` on `{corpus}`, with MiniLM's features cached"

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .probes.online_code import online_code
     from .calls.exports import load_corpus, make_folds
     from .calls.jobs import run
-    from .systems.classifier import load_classifier
+    from .calls.classifier import load_classifier
     from .calls.fitting import fit
     from .reports.writing import report
     from .results.frames import compare, gaps, load_predictions, load_results
@@ -43,7 +43,7 @@ _HOMES = {
     "fit": "calls.fitting",
     "gaps": "results.frames",
     "leaderboard": "results.rankings",
-    "load_classifier": "systems.classifier",
+    "load_classifier": "calls.classifier",
     "load_corpus": "calls.exports",
     "load_predictions": "results.frames",
     "load_results": "results.frames",

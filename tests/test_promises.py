@@ -29,7 +29,7 @@ FORMAT_1 = Path(__file__).with_name("format_1")
 SIGNATURES = {
     "encode": "(model, texts, spans=None, layer=-1, **settings)",
     "log_odds": "(texts, topics)",
-    "Probe": "(recipe='converged', random_state=0)",
+    "Probe": "(recipe='converged', random_state=0, C=None)",
     "online_code": "(X, y, *, dev=None, topics=None, recipe='converged', seed=0, shuffle=True)",
     "INLP": "(rounds=20, random_state=0)",
     "LEACE": "()",
@@ -45,7 +45,7 @@ SIGNATURES = {
     "with_test_set=False, **settings)",
     "load_classifier": "(folder, **settings)",
     "make_folds": "(corpus=None, **settings)",
-    "draw_sample": "(table, size=50, seed=0, *, labels=None, **settings)",
+    "draw_sample": "(table, size=50, seed=0, *, labels=None, choose=False, **settings)",
     "estimate_shares": "(predictions, labels, *, margin=5, classes=(), **settings)",
 }
 CORPUS = """text_column topic_column label_column group_column time_column test_from train_topics
@@ -69,7 +69,7 @@ COMMANDS = {
         max_characters max_topics max_depth encoding hypothesis endpoint concurrency""",
     "predict": f"""folder source out models {READING} device max_memory trust_remote_code
         endpoint concurrency""",
-    "sample": f"source size seed out json {READING}",
+    "sample": f"source size choose seed out json {READING}",
     "estimate": f"source labels margin classes out json {READING}",
     "status": "folder json",
     "report": "folder sentences metric json",
@@ -92,7 +92,8 @@ FLAGS = {  # as they are typed
     "folds": f"{LABEL_FLAGS} {SPLIT_FLAGS} texts",
     "fit": f"{LABEL_FLAGS} {TRAINING_FLAGS} no-refit remedy results with-test-set json",
     "predict": f"{COLUMN_FLAGS} {LIMIT_FLAGS} {MODEL_FLAGS}",
-    "sample": f"{COLUMN_FLAGS} {LIMIT_FLAGS} size seed out json",
+    "sample": f"{COLUMN_FLAGS} {LIMIT_FLAGS} size choose seed out json",
+    "adapt": f"{COLUMN_FLAGS} {LIMIT_FLAGS} {MODEL_FLAGS} labels class json",
     "estimate": f"{COLUMN_FLAGS} {LIMIT_FLAGS} labels margin class out json",
     "status": "json",
     "report": "sentences metric json",
@@ -116,7 +117,7 @@ COLUMNS = {  # of what each function returns, and of what run returns for each n
     "remedies": """model task layer remedy cross gain low high fixed_low fixed_high in in_change
         verdict needs widened_low widened_high""",
     "curves": """model task layer target_labels train_topic_count train_percent train_texts cross
-        gain low high fixed_low fixed_high""",
+        gain low high fixed_low fixed_high chosen_labels""",
     "make_folds": "row id setup fold role",
     "load_corpus": "text topic label set id",
     "compare": f"""corpus experiment recipe task encoder eraser target model_a model_b layer_a

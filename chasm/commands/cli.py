@@ -91,7 +91,7 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     corpus = fit.add_mutually_exclusive_group(required=True)
     corpus.add_argument("source", nargs="?", metavar="NAME|PATH", help="the corpus")
     corpus.add_argument("--corpus", help="the same, as a flag")
-    about = "svm or a model, perhaps with a prefix such as tune: or chat: (default: by language)"
+    about = "svm or a model, perhaps with a prefix such as claim: (default: the best of three)"
     fit.add_argument("--model", dest="models", action="append", metavar="MODEL", help=about)
     fit.add_argument("--remedy", help="for a probe: one that --experiment remedies tries")
     about = "the classifier's folder (default: classifier)"
@@ -116,16 +116,38 @@ def _add_predict(predict: argparse.ArgumentParser) -> None:
     predict.add_argument("source", type=path, metavar="PATH", help="a file or a folder of texts")
     about = "a .csv, .tsv, .jsonl, .parquet or .xlsx file (default: CSV on standard output)"
     predict.add_argument("--out", type=path, metavar="FILE", help=about)
+    _add_loading(predict)
+
+
+def _add_loading(parser: argparse.ArgumentParser) -> None:
     about = "where the classifier's frozen model is, if it has moved"
-    predict.add_argument("--model", dest="models", metavar="MODEL", help=about)
-    add_settings(predict, [*READING_NEW, *(name for name in LOADING if name != "models")])
+    parser.add_argument("--model", dest="models", metavar="MODEL", help=about)
+    add_settings(parser, [*READING_NEW, *(name for name in LOADING if name != "models")])
 
 # %% ../../nbs/stages/commands/908_cli.ipynb #a450a19c
+def _add_adapt(adapt: argparse.ArgumentParser) -> None:
+    adapt.add_argument("folder", type=path, metavar="CLASSIFIER", help="the classifier's folder")
+    adapt.add_argument("source", type=path, metavar="FILE", help="the texts that were sampled")
+    _add_sheet(adapt)
+    about = "the new classifier's folder (default: adapted)"
+    adapt.add_argument("--out", type=path, default="adapted", metavar="DIR", help=about)
+    _add_loading(adapt)
+
+
+def _add_sheet(parser: argparse.ArgumentParser) -> None:
+    about = "the sheet from chasm sample, filled in"
+    parser.add_argument("--labels", type=path, required=True, metavar="SHEET", help=about)
+    about = "a class that you typed and the classifier lacks; may be repeated"
+    parser.add_argument("--class", dest="classes", action="append", metavar="LABEL", help=about)
+
+
 def _add_sample(sample: argparse.ArgumentParser) -> None:
     about = "a file or a folder of texts, such as the output of chasm predict"
     sample.add_argument("source", type=path, metavar="FILE", help=about)
     about = "how many texts of each topic; a larger size extends the sheet (default: 50)"
     sample.add_argument("--size", type=int, default=50, metavar="N", help=about)
+    about = "take the texts that teach chasm adapt the most; they give no shares"
+    sample.add_argument("--choose", action="store_true", help=about)
     about = "the seed of the draw (default: the sheet's own, or else 0)"
     sample.add_argument("--seed", type=int, metavar="N", help=about)
     about = "a .xlsx, .csv, .tsv, .jsonl or .parquet file (default: to-label.xlsx)"
@@ -136,12 +158,9 @@ def _add_sample(sample: argparse.ArgumentParser) -> None:
 def _add_estimate(estimate: argparse.ArgumentParser) -> None:
     about = "the texts that were sampled, with a column predicted"
     estimate.add_argument("source", type=path, metavar="PREDICTIONS", help=about)
-    about = "the sheet from chasm sample, filled in"
-    estimate.add_argument("--labels", type=path, required=True, metavar="SHEET", help=about)
+    _add_sheet(estimate)
     about = "say how many more labels would give shares to ± this many points (default: 5)"
     estimate.add_argument("--margin", type=float, default=5, metavar="POINTS", help=about)
-    about = "a class that you typed and the classifier lacks; may be repeated"
-    estimate.add_argument("--class", dest="classes", action="append", metavar="LABEL", help=about)
     about = "a folder for the sentences, a table in CSV and LaTeX, and a figure"
     estimate.add_argument("--out", type=path, metavar="DIR", help=about)
     add_settings(estimate, READING_NEW)
@@ -172,7 +191,8 @@ def make_parser() -> argparse.ArgumentParser:
     _add_corpus(folds)
     _add_fit(command("fit", "train one system on every labelled text, and save it"))
     _add_predict(command("predict", "label a file with a saved classifier"))
-    _add_sample(command("sample", "draw random texts of each topic, for you to label"))
+    _add_sample(command("sample", "pick a few texts of each topic, for you to label"))
+    _add_adapt(command("adapt", "teach a saved classifier a new topic, from a few labels"))
     _add_estimate(
         command("estimate", "give each topic's class shares and accuracy, with intervals")
     )
@@ -236,6 +256,7 @@ log = logging.getLogger("chasm")
 SCREENS = {  # the commands whose flags go to one function, which returns a screen
     "demo": "chasm.commands.demo:demo",
     "fit": "chasm.calls.fitting:fit_screen",
+    "adapt": "chasm.commands.labelling:adapt_screen",
     "sample": "chasm.shares.sampling:sample_file",
     "estimate": "chasm.shares.summing_up:estimate_file",
     "status": "chasm.commands.folders:status_screen",
@@ -275,21 +296,8 @@ def _folds(texts: bool, **settings: Any) -> int:
 
 def _predict(folder: Path, source: Path, out: Path | None, **settings: Any) -> int:
     from chasm.commands.labelling import predict_file
-    from chasm.shares.sampling import command_line, reading_flags
 
-    fits_excel = predict_file(folder, source, out, settings) < 30_000  # characters in a cell
-    flags = reading_flags(folder, source, settings)
-    if out:
-        flags["encoding"] = None  # we write UTF-8, whatever we read
-    sheet = "to-label.xlsx" if fits_excel else "to-label.csv"
-    sample = command_line("sample", out or source, size=50, out=sheet, **flags)
-    sys.stdout.flush()
-    print(
-        "Counts of these labels are not shares: on a new topic they can be far off.\n"
-        "For shares and accuracy with intervals, label a random sample.\n\n"
-        f"Next: {sample}",
-        file=sys.stderr,
-    )
+    predict_file(folder, source, out, settings)
     return 0
 
 # %% ../../nbs/stages/commands/908_cli.ipynb #1bf9b6c4

@@ -72,7 +72,7 @@ def next_step(experiments: Sequence[str], findings: Sequence[Finding], results: 
     mending = [f.next.command for f in findings if f.kind is TRAINING and f.next]
     whole = {(c["corpus"], c["task"]) for c in results if c.whole and c["recipe"] == "converged"}
     ranks = list(experiments) == ["probing"] and len(whole) == 1
-    ranking = [f.next.command for f in findings if f.next and ranks]
+    ranking = [f.next.command for f in findings if f.next and (ranks or f.kind.name == "rank")]
     report = shlex.join(["chasm", "report", path_word(results.conditions[0].store.folder)])
     return next(filter(None, [*mending, *ranking]), report)
 

@@ -37,6 +37,7 @@ class Wanted:
     topic_pattern: str | None = None
     limits: Limits = USUAL_LIMITS
     encoding: str | None = None
+    may_lack_topic: bool = False
 
 
 def columns_for(header: list, role: str, wanted: Wanted) -> list[int]:
@@ -163,6 +164,11 @@ def read_new(source: Any, wanted: Wanted) -> NewTexts:
     is_folder = isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir()
     several = len(parts) > 1 or is_folder
     in_names, found = roles_in_names(parts) if several else {}, []
+    if wanted.may_lack_topic and "topic" not in wanted.given:
+        has = any(columns_for(list(flattened(t)), "topic", wanted) for t in parts.values())
+        if not has and not any("topic" in roles for roles in in_names.values()):
+            others = {role: why for role, why in wanted.roles.items() if role != "topic"}
+            wanted = replace(wanted, roles=others)
     for place, table in parts.items():
         where = f"{'/'.join(place)} in {name}" if several else name
         found.append(_part_roles(where, table, wanted, in_names.get(place, {}).get("topic")))

@@ -14,6 +14,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.class_weight import compute_sample_weight
 
 from .linear import Linear, Problem, dev_scores
 
@@ -45,6 +46,8 @@ def fit_converged(
     if len(np.unique(labels)) == 1:  # nothing to separate
         bias = np.where(np.arange(problem.n_classes) == labels[0], 0, -np.inf)
         return Linear(np.zeros((problem.n_classes, problem.features.shape[1])), bias)
+    if problem.balanced and weights is None:
+        weights = compute_sample_weight("balanced", labels)
     scaler = StandardScaler(copy=False)
     standardised = scaler.fit_transform(problem.features[problem.train])
     model = LogisticRegression(max_iter=MOST, warm_start=True)  # each C starts from the last

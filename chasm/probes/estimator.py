@@ -7,6 +7,7 @@ __all__ = ['train_probe', 'plain', 'checked', 'a_fifth', 'problem_from', 'warn_i
 
 # %% ../../nbs/stages/probes/309_estimator.ipynb #2ceba28d
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,11 +17,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .converged import fit_converged, quiet_solver
+from .converged import STRENGTHS, fit_converged, quiet_solver
 from .fast import fit_fast
 from .linear import Linear, Problem, still_improving
 from .recipes import RECIPES, Recipe
-from ..support.errors import one_of
+from ..support.errors import InputError, one_of
 
 # %% ../../nbs/stages/probes/309_estimator.ipynb #ccdc5e0a
 def train_probe(problem: Problem, recipe: Recipe, seed: int, by: str = "f1") -> Linear:
@@ -71,26 +72,47 @@ def warn_if_unfinished(probe: Linear) -> None:
         warnings.warn(note, ConvergenceWarning, 3)
 
 # %% ../../nbs/stages/probes/309_estimator.ipynb #e82d8e2e
+def _weighted(problem: Problem, n_rows: int, weights: Any, strength: float | None) -> Linear:
+    if strength is not None:
+        problem = replace(problem, train=np.arange(n_rows), dev=np.arange(0))
+    if weights is not None:
+        if (weights := np.asarray(plain(weights), float)).shape != (n_rows,):
+            raise InputError(f"Give a sample_weight for each of the {n_rows:,} rows.")
+        weights = weights[problem.train]
+    return fit_converged(problem, "f1", weights, STRENGTHS if strength is None else [strength])
+
+
 class Probe(ClassifierMixin, BaseEstimator):
     """A linear probe, as a scikit-learn classifier.
 
     `recipe` is "converged", or the paper's "standard" or "released". `X` is an array, a DataFrame
     or a tensor of shape (instances, dimensions), and `y` has a label of any type for each row.
+    With `C`, the converged probe has nothing to choose, and learns from every row.
     After `fit`, `coef_` has shape (classes, dimensions), and `history_` says what dev chose.
 
     >>> probe = chasm.Probe().fit(X_train, y_train, dev=(X_dev, y_dev))
     >>> probe.predict_proba(X_test)  # (instances, classes), in the order of probe.classes_
     """
 
-    def __init__(self, recipe: str = "converged", random_state: int = 0) -> None:
-        self.recipe, self.random_state = recipe, random_state
+    def __init__(
+        self, recipe: str = "converged", random_state: int = 0, C: float | None = None
+    ) -> None:
+        self.recipe, self.random_state, self.C = recipe, random_state, C
 
-    def fit(self, X: Any, y: Any, dev: tuple[Any, Any] | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, dev: tuple[Any, Any] | None = None, sample_weight: Any = None
+    ) -> Self:
         "`dev` chooses C or the epoch. Without it, a fifth of each class is held out for that."
         recipe = RECIPES[one_of("recipe", self.recipe, RECIPES)]
+        if not recipe.converged and (self.C is not None or sample_weight is not None):
+            raise InputError('C and sample_weight are for the recipe "converged". Leave them out.')
         problem, self.classes_ = problem_from(self, X, y, dev, self.random_state)
         with quiet_solver():
-            probe = train_probe(problem, recipe, self.random_state)
+            if recipe.converged:
+                n_rows = len(problem.labels) - (0 if dev is None else len(dev[1]))
+                probe = _weighted(problem, n_rows, sample_weight, self.C)
+            else:
+                probe = fit_fast(problem, recipe, self.random_state)
         warn_if_unfinished(probe)
         self.coef_, self.intercept_, self.history_ = probe.weights, probe.bias, probe.history
         return self

@@ -28,6 +28,7 @@ class Problem:
     n_classes: int
     train: np.ndarray
     dev: np.ndarray
+    balanced: bool = False  # whether each class counts alike, for the converged probe
 
     @classmethod
     def of(cls, features: np.ndarray, labels: np.ndarray, split: Split) -> "Problem":

@@ -215,7 +215,8 @@ def fit_remedied(
     if remedy.align:
         for split in (train, dev):
             vectors[split] = aligned(vectors[split], topics[split], remedy.align)
-    probe = remedy.fit(Problem(vectors, labels, problem.n_classes, train, dev), topics, strengths)
+    problem = replace(problem, features=vectors, labels=labels, train=train, dev=dev)
+    probe = remedy.fit(problem, topics, strengths)
     if remedy.adjusts_shares and len(dev):
         return Remedied(remedy, probe, calibrate(probe.logits(vectors, dev), labels[dev]))
     return Remedied(remedy, probe)

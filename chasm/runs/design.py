@@ -67,7 +67,7 @@ class Blueprint:
     ranks: bool = False  # whether it sets whole systems against each other, on one sentence task
     final: bool = False  # whether a system is fitted to be kept, for topics that are yet to come
     settle: Callable[[Study], Study] = lambda study: study  # its own defaults and refusals
-    line_up: Callable[[Defaults, bool], tuple] = lambda models, of_pairs: (models.encoder,)
+    line_up: Callable[[Defaults, Corpus], tuple] = lambda models, corpus: (models.encoder,)
 
 
 USUAL = Blueprint()
@@ -145,7 +145,7 @@ def has_four_topics(corpus: Corpus, own: Mapping[str, Found]) -> bool:
 def with_models(study: Study, corpus: Corpus, blueprint: Blueprint) -> Study:
     if "models" in study.model_fields_set:
         return study
-    models = blueprint.line_up(MULTILINGUAL if corpus.language else ENGLISH, "pair" in corpus.rows)
+    models = blueprint.line_up(MULTILINGUAL if corpus.language else ENGLISH, corpus)
     return study.model_copy(update={"models": models})
 
 # %% ../../nbs/stages/runs/604_design.ipynb #7be0dcc9

@@ -45,6 +45,10 @@ _SMALL = [
           "wang2020 reimers2019"),
     Known("cross-encoder/nli-MiniLM2-L6-H768", "NLI-MiniLM", "distillation + entailment",
           "wang2021 reimers2019"),
+    Known("cross-encoder/nli-deberta-v3-xsmall", "NLI-DeBERTa-xs",
+          "replaced-token detection + entailment", "he2023 reimers2019"),
+    Known("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "NLI-DeBERTa",
+          "replaced-token detection + entailment", "he2023 laurer2024"),
     Known("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "mMiniLM",
           "multilingual distillation", "wang2020 reimers2020"),
     Known("MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "NLI-mDeBERTa",
@@ -65,7 +69,7 @@ _SMALL = [
 KNOWN = [*_OF_THE_PAPERS, *_SMALL]
 
 # %% ../../nbs/stages/runs/610_known_models.ipynb #e74bc97b
-PREFIXES = ("pair:", "tune:", "lora:", "prompt:", "nli:")
+PREFIXES = ("pair:", "claim:", "tune:", "lora:", "prompt:", "nli:")
 
 
 def parts_of(model: str) -> tuple[str, str, str]:
@@ -114,5 +118,5 @@ class Defaults(NamedTuple):
 
 
 _IDS = {each.name: each.id for each in KNOWN}
-ENGLISH = Defaults(_IDS["MiniLM"], _IDS["NLI-MiniLM"])
+ENGLISH = Defaults(_IDS["MiniLM"], _IDS["NLI-DeBERTa-xs"])
 MULTILINGUAL = Defaults(_IDS["mMiniLM"], _IDS["NLI-mDeBERTa"])

@@ -30,6 +30,7 @@ SYSTEMS = {  # under the name that the results' column `encoder` shows
     "majority": "chasm.systems.majority:Majority",
     "svm": "chasm.systems.svm:Svm",
     "pair": "chasm.systems.probes:PairProbe",
+    "claim": "chasm.systems.probes:ClaimProbe",
     "tune": "chasm.systems.tuned_model:Tune",
     "lora": "chasm.systems.tuned_model:Lora",
     "prompt": "chasm.systems.prompted:Prompted",
@@ -81,7 +82,7 @@ OF_SOME_MODELS = {
 VERSIONS = {  # any method that is not listed has version 1
     "chat": 2,
     "copies": 2,
-    "curves": 2,
+    "curves": 3,
     "erasure/released": 2,
     "mdl/converged": 2,
     "prompt": 2,

@@ -84,8 +84,8 @@ class _What(BaseModel):
     models: tuple[Any, ...] = setting(
         (MINILM,), "a Hugging Face ID[@REVISION] or a short name such as MiniLM or BERT, a "
         "folder, glove[:PATH], embed:MODEL or svm. If unset, the corpus's language picks it. The "
-        "experiment systems has a default line-up, and also takes pair:MODEL, tune:MODEL, "
-        "lora:MODEL, prompt:MODEL, chat:MODEL, nli:MODEL and predictions:FILE", affects=COLUMN)
+        "experiment systems has a default line-up, and also takes predictions:FILE, and a MODEL "
+        "after claim:, pair:, tune:, lora:, prompt:, chat: or nli:", affects=COLUMN)
     experiments: tuple[str, ...] = setting(("probing",), "what to measure",
                                            affects=COLUMN, choices=EXPERIMENTS)
     tasks: tuple[Any, ...] = setting(
@@ -185,8 +185,8 @@ class _Training(_Data):
         affects=["prompt", "chat", "nli"])
     shots: NonNegativeInt = setting(0, "for prompt: and chat:, the number of examples",
                                     affects=["prompt", "chat"])
-    hypothesis: str | None = setting(None, "for nli:, a template with {word} and perhaps {topic}",
-                                     affects="nli")
+    hypothesis: str | None = setting(None, "for claim:, a template with {topic}; for nli:, one "
+                                     "with {word} and perhaps {topic}", affects=["nli", "claim"])
     endpoint: str | None = setting(
         None, "for chat: and embed:, the server that gets your texts, such as "
         "http://localhost:11434/v1. Any key goes in CHASM_API_KEY", affects="server")

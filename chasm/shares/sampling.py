@@ -37,8 +37,8 @@ from ..support.terminal import visible
 from ..systems.folders import read_record
 
 # %% ../../nbs/stages/shares/877_sampling.ipynb #130a7e6d
-def command_line(name: str, source: Path, **flags: Any) -> str:
-    words = ["chasm", name, path_word(source)]
+def command_line(name: str, *paths: Path, **flags: Any) -> str:
+    words = ["chasm", name, *map(path_word, paths)]
     for setting, value in flags.items():
         flag = "--" + setting.replace("_", "-")
         if value is not None:
@@ -109,34 +109,43 @@ def _instructions(population: Population) -> str:
     )
 
 
-def _summary(table: pd.DataFrame, old: Sheet | None, out: Path) -> str:
+def _summary(table: pd.DataFrame, old: Sheet | None, out: Path, choose: bool) -> str:
     if old is None:
-        topics = counted(table["topic"].nunique(), "topic")
-        return f"Drew {counted(len(table), 'text')} at random from {topics}: {out}"
+        texts, topics = counted(len(table), "text"), counted(table["topic"].nunique(), "topic")
+        return f"{f'Chose {texts}' if choose else f'Drew {texts} at random'} from {topics}: {out}"
     kept = counted(int((keys_of(old.table["label"]) != "").sum()), "label")
     if added := len(table) - len(old.table):
         return f"Added {counted(added, 'text')} to {out}, and kept its {kept}."
     return f"{out} already holds this sample, with {kept}. It is left as it is."
 
 # %% ../../nbs/stages/shares/877_sampling.ipynb #a259cc30
-def sample_file(source: Path, out: Path, size: int, seed: int | None, **flags: Any) -> Screen:
+def sample_file(
+    source: Path, out: Path, size: int, seed: int | None, choose: bool = False, **flags: Any
+) -> Screen:
     "Without a seed, it takes that of the sheet at `out`, or else 0."
     check_whole("--size", size, 1)
     check_whole("--seed", seed or 0, 0)
+    if choose and seed is not None:
+        raise InputError("Chosen texts have no seed. Leave out --seed.")
     is_input = out.exists() and source.exists() and out.samefile(source)
     extends = out.is_file() and out.suffix.lower() in WRITERS and not is_input
     if not extends:
         check_output(out, source)
     population = read_population(source, study := make_study(flags))
     old = _earlier(out, population, study) if extends else None
-    table = sheet_of(population, size, (old.seed if old else 0) if seed is None else seed, old)
-    said, instructions = _summary(table, old, out), _instructions(population)
+    if seed is None and not choose:
+        seed = old.seed if old and old.seed else 0
+    table = sheet_of(population, size, seed, old)
+    said, instructions = _summary(table, old, out, choose), _instructions(population)
     if (old is None or len(table) > len(old.table)) and (copy := _write(table, out)):
         said += f" The file as it was is now {copy}."
-    if population.column("predicted") is None:
+    adapt = command_line("adapt", Path("CLASSIFIER"), source, labels=out, out="adapted", **flags)
+    if choose:
+        instructions += " Below, CLASSIFIER is the folder that chasm fit saved."
+    elif population.column("predicted") is None:
         source, flags = Path("PREDICTIONS"), flags | {"encoding": None}
         instructions += f" Below, {source} is the file that chasm predict makes of these texts."
-    command = command_line("estimate", source, labels=out, **flags)
+    command = adapt if choose else command_line("estimate", source, labels=out, **flags)
     return Screen(
         [said, instructions], next=command, data=lambda: {"sheet": out, "rows": len(table)}
     )

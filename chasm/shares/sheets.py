@@ -13,7 +13,15 @@ import pandas as pd
 
 from ..data.corpus import as_text
 from ..runs.settings import READING_NEW, Study, only
-from .drawing import STAMP, blank_sheet, check_whole, letters_of, mark_of, shuffled
+from chasm.shares.drawing import (
+    STAMP,
+    blank_sheet,
+    check_whole,
+    chosen,
+    letters_of,
+    mark_of,
+    shuffled,
+)
 from chasm.shares.population import (
     Population,
     column_called,
@@ -43,7 +51,8 @@ def _pages(source: Any, study: Study) -> tuple[str, pd.DataFrame]:
     if not pages:
         raise InputError(
             f"{name} is not a sheet from chasm sample: it has no column {listed(lacking)}. Only "
-            "a random sample gives true shares. Draw one with chasm sample, and keep its columns."
+            "a random sample gives true shares. Draw one with chasm sample, and keep its columns. "
+            "Texts that you picked yourself can go into the corpus for chasm fit."
         )
     if others := [title for title in parts if title not in pages]:
         log.warning(f"Not read in {name}, as they are not part of the sample: {listed(others)}.")
@@ -61,11 +70,13 @@ def rows_named(table: pd.DataFrame) -> str:
 def _stamped(name: str, table: pd.DataFrame) -> pd.DataFrame:
     "Each line's row, and the parts of its stamp."
     rows, found = keys_of(table["row"]), keys_of(table["draw"]).str.extract(STAMP)
-    if (bad := found["seed"].isna() | ~rows.str.fullmatch(r"[0-9]{1,15}")).any():
+    if (bad := found["place"].isna() | ~rows.str.fullmatch(r"[0-9]{1,15}")).any():
         raise InputError(
             f"{name} has lines that chasm sample did not draw, or whose row or draw was changed: "
             f"{rows_named(table[bad])}. Restore or remove them. For more texts, raise --size."
         )
+    if found["seed"].isna().nunique() > 1:
+        raise InputError(f"{name} mixes chosen texts and random ones. Keep each in its own sheet.")
     if found["seed"].nunique() > 1:
         seeds = listed(found["seed"].unique())
         raise InputError(f"{name} mixes the samples of several seeds: {seeds}. Keep one of them.")
@@ -125,7 +136,7 @@ def _check_ids(name: str, table: pd.DataFrame, population: Population) -> None:
 class Sheet:
     name: str
     table: pd.DataFrame  # with the user's own columns
-    seed: int
+    seed: int | None  # chosen texts have none
     texts: pd.DataFrame  # the whole population, as `shuffled` gives it
 
 
@@ -135,7 +146,10 @@ def read_sheet(source: Any, population: Population, study: Study) -> Sheet:
     if table.empty:
         raise InputError(f"{name} has no rows. Draw a new sheet with chasm sample.")
     stamped = _stamped(name, table)
-    texts = shuffled(population, seed := int(stamped["seed"].iloc[0]))
+    seed = None if stamped["seed"].isna().all() else int(stamped["seed"].iloc[0])
+    texts = shuffled(population, seed or 0)
+    if seed is None:
+        texts["place"] = stamped["place"].astype(float).groupby(stamped["row"]).first()
     _check_draw(name, stamped, texts, population.name.replace("The table", "the table"))
     table = table.assign(row=stamped["row"])
     if "text" in table:
@@ -145,11 +159,19 @@ def read_sheet(source: Any, population: Population, study: Study) -> Sheet:
     return Sheet(name, table, seed, texts)
 
 # %% ../../nbs/stages/shares/872_sheets.ipynb #0fb27bb6
-def sheet_of(population: Population, size: int, seed: int, old: Sheet | None) -> pd.DataFrame:
+def sheet_of(
+    population: Population, size: int, seed: int | None, old: Sheet | None
+) -> pd.DataFrame:
+    "With no seed, the texts are chosen."
+    if old and (old.seed is None) != (seed is None):
+        how, fix = ("chosen", "Add") if old.seed is None else ("drawn at random", "Leave out")
+        cause = f"The texts of {old.name} were {how}."
+        raise InputError(f"{cause} {fix} --choose to extend it, or give another --out.")
     if old and old.seed != seed:
         cause = f"{old.name} was drawn with seed {old.seed}, not {seed}."
         raise InputError(f"{cause} Give that seed to extend it, or start another sheet.")
-    texts = old.texts if old else shuffled(population, seed)
+    texts = old.texts if old else None
+    texts = chosen(population, size, texts) if seed is None else shuffled(population, seed)
     drawn = texts[texts["place"] <= size]
     if old is None:
         return blank_sheet(population, drawn, seed)
@@ -160,7 +182,13 @@ def sheet_of(population: Population, size: int, seed: int, old: Sheet | None) ->
 
 # %% ../../nbs/stages/shares/872_sheets.ipynb #0bb41f8f
 def draw_sample(
-    table: Any, size: int = 50, seed: int = 0, *, labels: Any = None, **settings: Any
+    table: Any,
+    size: int = 50,
+    seed: int = 0,
+    *,
+    labels: Any = None,
+    choose: bool = False,
+    **settings: Any,
 ) -> pd.DataFrame:
     """`size` random texts of each topic, or all that it has, for a person to label.
 
@@ -169,10 +197,14 @@ def draw_sample(
     by which `estimate_shares` checks the sample. A larger `size` extends a smaller one, and keeps
     what was typed in `labels`, the earlier sample. The settings name columns, as in `text_column=`.
 
+    With `choose`, they are the texts that teach `Classifier.adapt` the most, and give no shares.
+
     >>> chasm.draw_sample("labelled.csv", size=50)
     """
     check_whole("size", size, 1)
     check_whole("seed", seed, 0)
+    if choose and seed:
+        raise InputError("Chosen texts have no seed. Leave it out.")
     population = read_population(table, study := only(settings, READING_NEW, "draw_sample"))
     old = None if labels is None else read_sheet(labels, population, study)
-    return sheet_of(population, size, seed, old)
+    return sheet_of(population, size, None if choose else seed, old)

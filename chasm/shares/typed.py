@@ -6,22 +6,22 @@
 __all__ = ['classes_of', 'sample_in']
 
 # %% ../../nbs/stages/shares/873_typed.ipynb #2476fb8d
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Any
 
 import pandas as pd
 
-from .population import Predictions, key_of, keys_of, log
+from .population import key_of, keys_of, log
 from .sheets import Sheet, rows_named
 from ..support.errors import InputError, listed
 
 # %% ../../nbs/stages/shares/873_typed.ipynb #c6aaee22
-def _unpredicted(typed: pd.Series, known: Collection[str]) -> list[str]:
+def _unpredicted(typed: pd.Series, known: Collection[str], least: int) -> list[str]:
     found: list[str] = []
     for key, times in typed[~typed.isin(known)].value_counts().items():
-        signs = [times >= 3, not get_close_matches(key, [*known, *found])]
-        if all(signs) or (len(known) == 1 and any(signs)):
+        signs = [times >= least, not get_close_matches(key, [*known, *found])]
+        if any(map(str.isalnum, key)) and (all(signs) or (len(known) == 1 and any(signs))):
             found.append(key)
     return found
 
@@ -40,13 +40,14 @@ def _refuse(name: str, lines: pd.DataFrame, classes: dict[str, Any]) -> None:
     )
 
 
-def classes_of(sheet: Sheet, predictions: Predictions, named: Iterable[Any]) -> dict[str, Any]:
-    "Each class under its key."
-    classes = {key_of(name): name for name in named} | predictions.classes
+def classes_of(sheet: Sheet, known: dict[str, Any], named: Any, least: int) -> dict[str, Any]:
+    "Each class under its key. One that is only typed must be there `least` times, if not 0."
+    named = [named] if isinstance(named, str) else named
+    classes = {key_of(name): name for name in named} | known
     if "" in classes:
         raise InputError("A class has an empty name. Give --class a label that was typed.")
     typed = keys_of(sheet.table["label"]).loc[lambda keys: keys != ""]
-    if not predictions.lists_classes and (new := _unpredicted(typed, classes)):
+    if least and (new := _unpredicted(typed, classes, least)):
         classes |= {key: sheet.table["label"][(typed == key).idxmax()] for key in new}
         log.warning(f"Typed but never predicted, and taken for classes: {listed(new)}.")
     if len(unknown := typed.index[~typed.isin(classes)]):

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['LABELS', 'SHARES', 'TEXTS_TO_TRAIN', 'Points', 'POINTS', 'FEWEST_DRAWS', 'EXPERIMENT', 'Fold', 'folds_of',
-           'label_points', 'topic_points', 'share_points', 'draws_of', 'plan', 'notes_of', 'fit_point', 'trace_curves',
-           'statements']
+           'label_points', 'topic_points', 'share_points', 'draws_of', 'plan', 'notes_of', 'general_vectors',
+           'first_stage', 'label_point', 'with_less', 'trace_curves', 'statements']
 
 # %% ../../nbs/stages/studies/830_curves.ipynb #e82600e5
 from collections.abc import Iterator, Sequence
@@ -17,19 +17,21 @@ from scipy.special import softmax
 
 from ..data.copies import tf_idf
 from ..data.folds import Split, groupings
-from ..probes.converged import fit_converged
 from chasm.probes.curves import (
     Aside,
     budget_of,
+    choose_labels,
     draw_labels,
     draw_share,
     draw_topics,
-    fit_with_labels,
     set_aside,
+    with_stages,
 )
 from ..probes.linear import Linear
 from ..results.conditions import Results
+from ..results.held_out import held_out_predictions, sharpness_of
 from ..runs.design import Design
+from ..runs.models import sentence_encoder, sentence_vectors
 from ..runs.runs import Run
 from ..runs.units import Unit
 from . import curves_gains as curves
@@ -37,15 +39,13 @@ from . import remedies
 from .experiment import Experiment, Output, Summary
 from .probing import models_in_words, tasks_in_words
 from ..support.errors import in_words
-from ..systems.probes import problem_of
-from ..systems.protocol import Prediction, Statement, Trial, save_prediction
+from ..systems.protocol import Prediction, Statement, Trial, save_prediction, system_of
 
 # %% ../../nbs/stages/studies/830_curves.ipynb #9688e7f0
 @dataclass(frozen=True, eq=False)
 class Fold:
     topics: np.ndarray  # each instance's, as a number
     split: Split
-    dev: Aside
     test: Aside
 
 
@@ -55,11 +55,7 @@ def folds_of(design: Design, task: str) -> list[Fold]:
     apart = [g[rows] for g in groupings(design.scheme.compared, design.corpus.rows.get("group"))]
     splits = (folded.split("cross", fold) for fold in folded.trainable("cross"))
     words = tf_idf(design.corpus.rows["text"][rows])
-
-    def aside(rows: np.ndarray) -> Aside:
-        return set_aside(rows, topics, *apart, words=words)
-
-    return [Fold(topics, split, aside(split.dev), aside(split.test)) for split in splits]
+    return [Fold(topics, s, set_aside(s.test, topics, *apart, words=words)) for s in splits]
 
 # %% ../../nbs/stages/studies/830_curves.ipynb #35328ce1
 LABELS, SHARES, TEXTS_TO_TRAIN = (5, 10, 20, 50, 100), (1 / 8, 1 / 4, 1 / 2), 10
@@ -129,6 +125,9 @@ def plan(run: Run) -> list[Unit]:
         for column, points in POINTS.items():
             for size in points(folds)[0]:
                 units += run.units([task], experiment="curves", setup="cross", **{column: size})
+        for size in label_points(folds)[0][1:]:
+            own = {"target_labels": size, "remedy": curves.CHOSEN}
+            units += run.units([task], experiment="curves", setup="cross", **own)
         if 4 in topic_points(folds)[0]:
             start = {"train_topic_count": 2, "train_share": 1 / 2}
             units += run.units([task], experiment="curves", setup="cross", **start)
@@ -141,34 +140,68 @@ def notes_of(run: Run) -> list[str]:
     found = ((task, points(own)[1]) for task, own in folds.items() for points in POINTS.values())
     return [f"For {task}, {note}" for task, notes in found for note in notes]
 
-# %% ../../nbs/stages/studies/830_curves.ipynb #86c18337
-def fit_point(unit: Unit, trial: Trial, fold: Fold) -> tuple[Trial, Linear]:
+# %% ../../nbs/stages/studies/830_curves.ipynb #d91bb9b0
+def general_vectors(run: Run, task: str) -> np.ndarray:
+    corpus, rows = run.design.corpus, run.design.folded(task).task.instances["row"]
+    texts: Any = corpus.pairs if run.design.of_pairs else corpus.texts
+    return sentence_vectors(sentence_encoder(texts, run.study), texts)[rows]
+
+
+def first_stage(run: Run, unit: Unit, trial: Trial) -> tuple[Linear, np.ndarray]:
+    "The plain probe, and its probabilities for the test texts."
+    fitted: Any = system_of(run).fit(unit := replace(unit, remedy="none"), trial)
+    tried = held_out_predictions(run, unit, fitted, trial, len(trial.split.train))
+    logits = fitted.head.probe.logits(trial.inputs.vectors, trial.split.test)
+    return fitted.head.probe, softmax(sharpness_of(tried) * logits.astype(float), axis=1)
+
+
+def label_point(
+    unit: Unit, trial: Trial, fold: Fold, first: np.ndarray, general: np.ndarray
+) -> tuple[Trial, np.ndarray]:
+    vectors, labels, count = trial.inputs.vectors, trial.labels, unit.target_labels or 0
+    train, dev, test = trial.split.train, trial.split.dev, trial.split.test
+    if unit.remedy == curves.CHOSEN:
+        added = choose_labels(fold.test, fold.topics, count, general)
+    else:
+        added = draw_labels(fold.test.pool, fold.topics, count, unit.seed)
+    views = [general[test], vectors[test]]
+    found = with_stages(first, views, labels[test], fold.topics[test], np.isin(test, added))
+    split = Split(np.r_[train, added], dev, fold.test.rest)
+    trial = replace(trial, split=split, details={"added": added.tolist()})
+    return trial, found[np.isin(test, fold.test.rest)]
+
+# %% ../../nbs/stages/studies/830_curves.ipynb #723cdc9e
+def with_less(unit: Unit, trial: Trial, fold: Fold) -> Trial:
     train, topics, seed = trial.split.train, fold.topics, unit.seed
-    if (count := unit.target_labels) is not None:
-        rehearsed, added = (draw_labels(a.pool, topics, count, seed) for a in (fold.dev, fold.test))
-        problem = replace(problem_of(trial), dev=fold.dev.rest)
-        split = Split(np.r_[train, added], fold.dev.rest, fold.test.rest)
-        trial = replace(trial, split=split, details={"added": added.tolist()})
-        return trial, fit_with_labels(problem, rehearsed, added)
     if unit.train_topic_count is not None:
         train = draw_topics(train, topics, unit.train_topic_count, seed, unit.train_share or 1)
-    elif unit.train_share is not None:
-        train = draw_share(train, topics, unit.train_share, seed)
-    trial = replace(trial, split=replace(trial.split, train=train))
-    return trial, fit_converged(problem_of(trial))
+    else:
+        train = draw_share(train, topics, unit.train_share or 1, seed)
+    return replace(trial, split=replace(trial.split, train=train))
 
-# %% ../../nbs/stages/studies/830_curves.ipynb #30402e0e
+# %% ../../nbs/stages/studies/830_curves.ipynb #fb652c7c
 def trace_curves(run: Run, units: list[Unit]) -> None:
     folds, notes = {task: folds_of(run.design, task) for task in run.design.tasks}, notes_of(run)
+    tasks = {unit.task for unit in run.missing(units) if unit.target_labels is not None}
+    general, plain = {task: general_vectors(run, task) for task in tasks}, {}
+
+    def point(unit: Unit, trial: Trial, fold: Fold) -> tuple[Trial, Linear, np.ndarray]:
+        if unit.target_labels is None:
+            fitted: Any = system_of(run).fit(unit, trial := with_less(unit, trial, fold))
+            probe = fitted.head.probe
+            return trial, probe, softmax(probe.logits(trial.inputs.vectors, trial.split.test), 1)
+        if (place := (unit.task, unit.layer, unit.fold)) not in plain:
+            plain[place] = first_stage(run, unit, trial)
+        trial, found = label_point(unit, trial, fold, plain[place][1], general[unit.task])
+        return trial, plain[place][0], found
 
     def work(seeds: list[Unit], whole: Trial) -> None:
-        drawn = seeds[0].target_labels != 0 and seeds[0].train_share != 1
+        first = seeds[0]
+        drawn = first.target_labels != 0 and first.train_share != 1 and first.remedy == "none"
         for unit in seeds:
-            if drawn or unit is seeds[0]:
-                trial, probe = fit_point(unit, whole, folds[unit.task][unit.fold])
-            logits = probe.logits(trial.inputs.vectors, trial.split.test)
-            details = {"history": probe.history, "seeded": drawn}
-            prediction = Prediction(softmax(logits, axis=1), details)
+            if drawn or unit is first:
+                trial, probe, found = point(unit, whole, folds[unit.task][unit.fold])
+            prediction = Prediction(found, {"history": probe.history, "seeded": drawn})
             save_prediction(run, unit, replace(trial, notes=notes), prediction)
 
     remedies.on_features(run, units, work, "Tracing curves")
@@ -181,9 +214,11 @@ def statements(results: Results) -> Iterator[Statement]:
     yield f"We draw learning curves of {models_in_words(own)} for {tasks_in_words(own)}", []
     if own.where(target_labels=0):
         yield ("For the curve of labels, we set aside 100 texts of each test topic, or a third if "
-               "that is less, add a seeded draw of them to train, and test on the rest", [])
-        yield ("The added texts' weight (1 or 10) and C are chosen by treating the dev topics in "
-               "the same way", [])
+               "that is less, label some of those, and test on the rest", [])
+        if own.where(target_labels=0).conditions[0]["methods"]["curves"] > 2:
+            yield ("The labelled texts are drawn at random, or chosen to remove the most variance, "
+                   "and a kernel ridge regression on sentence vectors learns what the probe misses "
+                   "on them", ["reimers2019"])
     if own.where(train_topic_count=2):
         yield ("For the curve of topics, we vary the number of train topics, and hold the number "
                "of train texts at twice the median topic's", [])
@@ -216,7 +251,8 @@ EXPERIMENT = Experiment(
     findings=curves.curve_findings,
     headline=[Output("curves-glance", curves.curve_glance, "Every point",
                      "{Metric}, and its gain over each curve's first point, with the 95% interval "
-                     "for these topics. A point is the labels of each new topic, the number of "
+                     "for these topics. A point is the random or chosen labels of each new topic, "
+                     "the number of "
                      "train topics, or the share of the train texts.")],
     tells="what a sentence task would gain from a few labels of a new topic, or from more topics",
     first_page=[

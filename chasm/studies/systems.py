@@ -10,6 +10,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import regex
+
+from ..data.corpus import Corpus
+from ..data.languages import UNSPACED
 from ..outputs.cautions import rows_in_words
 from ..outputs.headings import KEY
 from ..results.conditions import Results, open_results
@@ -46,9 +50,11 @@ def check_prefix(model: object) -> None:
         one_of("prefix", found[0], [*filter(None, map(prefix_of, SYSTEMS)), "glove:", "embed:"])
 
 # %% ../../nbs/stages/studies/828_systems.ipynb #858a3859
-def line_up(models: Defaults, of_pairs: bool) -> tuple[str, ...]:
-    with_topic = [] if of_pairs else [f"pair:{models.encoder}"]
-    return "svm", models.encoder, *with_topic, f"pair:{models.entailment}"
+def line_up(models: Defaults, corpus: Corpus) -> tuple[str, ...]:
+    word = rf"{UNSPACED}{{1,2}}|[^\s_]+"
+    words = corpus.rows["topic"].drop_duplicates().map(lambda name: len(regex.findall(word, name)))
+    is_claim = "pair" in corpus.rows or words.median() > 3
+    return "svm", models.encoder, f"{'pair' if is_claim else 'claim'}:{models.entailment}"
 
 
 def settle(study: Study) -> Study:

@@ -10,15 +10,19 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from ..outputs.findings import Finding, Kind, Row, finding
+from ..outputs.findings import Finding, Kind, Row, Step, finding
 from ..outputs.gaps import gap_verdict, mean_gap
 from ..results.conditions import Condition, Results
+from ..runs.flags import LABEL_SOME
+from ..scoring.baselines import is_usable
 from ..scoring.intervals import BOUNDS
 from .systems_board import full_table, named_entries, standing, titled
 
 # %% ../../nbs/stages/studies/828_systems_findings.ipynb #2789007a
 # fmt: off
 _SCORE = "{a_metric} of {value:.1f} where guessing gets {chance:.1f}."
+_LABEL = " Label 20 texts of your topic, and chasm adapt will learn from them."
+_LARGER = "A larger --model may do without labels: try claim:NLI-DeBERTa."
 _KEEP = "{board}Keep {model}, unless another system or a remedy passes its score."
 RANK = Kind(
     "rank",
@@ -26,7 +30,9 @@ RANK = Kind(
      "only": "{board}{model} has, on new topics, " + _SCORE,
      "best so far": "{board}So far, {model} scores highest on new topics, with " + _SCORE,
      "at chance": "{board}No system is better than chance on new topics. At best, {model} has "
-                  + _SCORE,
+                  + _SCORE + _LABEL,
+     "not usable": "{board}No system here is usable on a new topic. At best, {model} has " + _SCORE
+                   + _LABEL,
      "behind a baseline": "But a baseline that reads no text scores higher.",
      "may lead": "{names} cannot be told from {leader}.",
      "behind here": "{leader} leads {margins}, but may not on other topics.",
@@ -36,10 +42,9 @@ RANK = Kind(
      "no clear loss": "{model} has no clear loss."},
     unsettled=["best so far", "may lead", "behind here"],
     advice={"best": _KEEP, "only": _KEEP,
-            "at chance": "First find a system that beats chance: try a larger --model, or more "
-                         "texts.",
+            "at chance": _LARGER, "not usable": _LARGER,
             "none reads the topic": "No system here reads the topic. If the label depends on it, "
-                                    "as a stance does, try --model pair:NLI-MiniLM.",
+                                    "as a stance does, try --model claim:NLI-DeBERTa-xs.",
             "may lead": "Where systems are too close on these topics, choose by cost, or label "
                         "more texts.",
             "behind here": "To say which is best on other topics, add topics. More texts help "
@@ -48,14 +53,17 @@ RANK = Kind(
 # fmt: on
 
 # %% ../../nbs/stages/studies/828_systems_findings.ipynb #c021e248
-def standings(systems: pd.DataFrame) -> Iterator[tuple[str, str, Row]]:
+def standings(systems: pd.DataFrame, chance: float) -> Iterator[tuple[str, str, Row]]:
     "From the rows of one board without its baselines: each verdict, system and estimate."
     best, leader = systems.iloc[0], systems.index[0]
     verdict = "best so far" if best["undertrained"] else "best" if len(systems) > 1 else "only"
+    if verdict != "best so far" and not is_usable({**best, "chance": chance}):
+        verdict = "not usable"
     verdict = "at chance" if systems["at_chance"].all() else verdict
     yield verdict, leader, {"gain": best["cross"]} | best[BOUNDS].to_dict()
-    ahead = verdict in ("best", "only") and best["behind"] == 0
-    if verdict in ("best", "only") and not ahead:
+    leads = verdict in ("best", "only", "not usable")
+    ahead = leads and best["behind"] == 0
+    if leads and not ahead:
         yield "behind a baseline", leader, {"gain": best["behind"]}
     for name, row in systems.iterrows():
         if row["undertrained"]:
@@ -83,7 +91,10 @@ def rank_findings(results: Results) -> Iterator[Finding]:
     for title, board in titled(results).items():
         table = full_table(board)
         systems = {name: entry.condition for name, entry in named_entries(board) if entry.condition}
-        facts = {"board": f"[{title}] " if title else "", "leader": next(iter(systems))}
+        facts: Row = {"board": f"[{title}] " if title else "", "leader": next(iter(systems))}
         facts["chance"] = table["cross"][table["kind"] == "chance"].item()
-        for verdict, name, estimate in [*standings(table.loc[list(systems)]), *costs(systems)]:
-            yield finding(RANK, verdict, name, systems[name], estimate, part=title, **facts)
+        found = [*standings(table.loc[list(systems)], facts["chance"]), *costs(systems)]
+        for verdict, name, estimate in found:
+            step = Step({}, LABEL_SOME) if verdict in ("at chance", "not usable") else None
+            own = facts | {"part": title, "next": step}
+            yield finding(RANK, verdict, name, systems[name], estimate, **own)

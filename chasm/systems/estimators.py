@@ -122,12 +122,12 @@ class Estimator(System):
         rows = design.folded(unit.task).task.instances["row"]
         return {(unit.task, unit.layer): [texts[row] for row in rows]}
 
-    def fit(self, unit: Unit, trial: Trial) -> FittedEstimator:
+    def fit(self, unit: Unit, trial: Trial) -> Fitted:
         estimator, classes = seeded_clone(self.run.source, unit.seed), list(trial.task.classes)
         unfitted = FittedEstimator(estimator, classes, self.run.study.stance_input == "pair")
         return self.refit(unfitted, trial, trial.split.train)
 
-    def refit(self, fitted: FittedEstimator, trial: Trial, rows: np.ndarray) -> FittedEstimator:
+    def refit(self, fitted: FittedEstimator, trial: Trial, rows: Any, share: float = 1) -> Fitted:
         estimator, labels = clone(fitted.estimator), np.array(fitted.classes, object)[trial.labels]
         estimator.fit(fitted.input_of([trial.inputs[i] for i in rows]), labels[rows])
         return replace(fitted, estimator=estimator)

@@ -40,13 +40,18 @@ class Record(BaseModel):
     score: dict[str, float | None] | None = None  # Cross-Topic, if that was measured
     versions: dict[str, str] = {}
     metric: str | None = None  # of that score, unless it is the usual one
+    sharpness: float = 1  # of its probabilities, on a topic that it is not adapted to
+    adapted: dict[str, dict[str, Any]] = {}  # by topic: its labels, and any accuracy
+    sentence_model: str | None = None  # by which the second stages tell what is alike
+    usual_topic: str | None = None  # the one of those that a text with no topic is taken to have
     label_type: LabelType = "text"  # that of the labels which it was trained on
 
     @property
     def format(self) -> int:
-        "The oldest whose readers would read it rightly. Those of 1 give the SVM a text's words."
+        "The oldest whose readers would read it rightly."
         reads_more = self.kind == "svm" and (self.beside or self.options.get("characters"))
-        return 2 if reads_more or self.metric else 1
+        does_more = self.adapted or self.sharpness != 1 or "hypothesis" in self.options
+        return 2 if reads_more or does_more or self.metric else 1
 
 # %% ../../nbs/stages/systems/650_folders.ipynb #d12896c3
 FORMAT, RECORD, CARD = 2, "classifier.json", "README.md"
@@ -133,6 +138,6 @@ def write_folder(folder: Path, record: Record, card: str, save: Callable[[Path],
 WEIGHTS = "weights.safetensors"
 
 
-def save_arrays(folder: Path, **arrays: Any) -> None:
+def save_arrays(folder: Path, file: str = WEIGHTS, **arrays: Any) -> None:
     whole = {name: np.ascontiguousarray(each, np.float64) for name, each in arrays.items()}
-    (folder / WEIGHTS).write_bytes(save(whole))
+    (folder / file).write_bytes(save(whole))

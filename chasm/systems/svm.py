@@ -40,9 +40,13 @@ def tf_idf(characters: bool, **options: Any) -> TfidfVectorizer:
     return TfidfVectorizer(**runs, **options)
 
 
-def fit_svm(texts: Sequence[str], labels: np.ndarray, characters: bool = False) -> Pipeline:
+def fit_svm(
+    texts: Sequence[str], labels: np.ndarray, characters: bool = False, strength: float = 1
+) -> Pipeline:
     "With one class only there is nothing to separate, and that class is always predicted."
-    classifier = LinearSVC(random_state=0) if len(set(labels)) > 1 else DummyClassifier()
+    classifier = (
+        LinearSVC(C=strength, random_state=0) if len(set(labels)) > 1 else DummyClassifier()
+    )
     return make_pipeline(tf_idf(characters), classifier).fit(texts, labels)
 
 # %% ../../nbs/stages/systems/654_svm.ipynb #9fe37e5f
@@ -160,10 +164,9 @@ class Svm(System):
         )
         return FittedSvm.of(svm, n, scale_on(svm, texts[split.dev], labels[split.dev], n))
 
-    def refit(self, fitted: FittedSvm, trial: Trial, rows: np.ndarray) -> FittedSvm:
-        svm = fit_svm(
-            trial.inputs[rows].tolist(), trial.labels[rows], self.run.design.corpus.by_characters
-        )
+    def refit(self, fitted: FittedSvm, trial: Trial, rows: Any, share: float = 1) -> FittedSvm:
+        texts, characters = trial.inputs[rows].tolist(), self.run.design.corpus.by_characters
+        svm = fit_svm(texts, trial.labels[rows], characters, 1 / share)
         return FittedSvm.of(svm, len(trial.task.classes), fitted.options["scale"])
 
     @classmethod

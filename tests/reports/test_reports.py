@@ -72,7 +72,7 @@ def folder(tmp_path_factory):
 def reported(folder, tmp_path_factory):
     out = shutil.copytree(folder, tmp_path_factory.mktemp("report") / "res {x}")
     with pytest.MonkeyPatch.context() as patch:
-        for loader in ("runs.design.load_corpus", "systems.probes.open_encoder"):
+        for loader in ("runs.design.load_corpus", "systems.protocol.open_encoder"):
             patch.setattr(f"chasm.{loader}", None)
         assert main(["report", str(out)]) == 0
     return out
@@ -199,7 +199,7 @@ def test_a_partial_run_says_what_is_missing(folder, tmp_path, monkeypatch, share
     for path in random.Random(0).sample(every, int(share * len(every))):
         (out / path.relative_to(folder)).unlink()
     (tmp_path / "draft").mkdir()
-    made = writing._build(writing.open_store(out), tmp_path / "draft", sentences=False)
+    made = writing._build(writing.open_store(out), tmp_path / "draft", False, metric=None)
     first = html.unescape(" ".join(made["index"][1]))
     assert "What is missing" in first and ">missing<" in first
     assert all(not blocks[-1].startswith("<h") for _, blocks in made.values())

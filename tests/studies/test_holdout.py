@@ -19,7 +19,6 @@ from chasm.studies import holdout_scores as held_out
 from chasm.systems import tuning
 from chasm.systems.protocol import certain
 from chasm.systems.svm import Svm
-from chasm.systems.tuned_model import FittedTuning, TunedModel
 from fixtures.tiny import save_tiny
 from fixtures.toy import NOUNS, hashed_words, noisy_table
 
@@ -150,14 +149,13 @@ def test_a_transformer_is_tuned_on_topic_and_text_of_the_other_topics(tmp_path, 
 
 @pytest.mark.slow
 def test_the_tables_hold_the_scores_of_the_predictions(tmp_path, monkeypatch):
-    def guess(system, fitted, unit, trial):
+    def guess(system, unit, trial, folder):
         test = trial.split.test
         rng, gold = np.random.default_rng([unit.seed, test[0]]), trial.labels[test]
         predicted = np.where(rng.random(len(gold)) < 0.5, gold, (gold + 1) % 3)
         return certain(0 if (unit.fold, unit.seed) == (1, 4) else predicted, trial)
 
-    monkeypatch.setattr(TunedModel, "fit", lambda *_: FittedTuning(None, None))
-    monkeypatch.setattr(TunedModel, "test", guess)
+    monkeypatch.setattr("chasm.systems.tuned_model.tune_once", guess)
     monkeypatch.setattr("gc.collect", lambda: 0)  # 50 of them would take most of the time
     model, table = save_tiny("llama", tmp_path / "tiny"), noisy_table()
     chasm.run(table, model=["svm", model], experiment="holdout", out=tmp_path)

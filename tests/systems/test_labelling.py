@@ -18,10 +18,10 @@ import pytest
 from openpyxl.utils.escape import unescape
 
 import chasm
+from chasm.calls.classifier import with_labels
 from chasm.commands.cli import main
 from chasm.data.new_texts import Wanted, read_new
 from chasm.data.writers import as_bytes
-from chasm.systems.classifier import with_labels
 from chasm.systems.protocol import Prediction
 from fixtures.files import write
 from fixtures.toy import toy_table

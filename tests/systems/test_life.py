@@ -7,10 +7,10 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 import chasm
+from chasm.calls.classifier import classifier_of
 from chasm.calls.jobs import prepare
 from chasm.runs.registry import SYSTEMS, system_class
 from chasm.runs.settings import make_study
-from chasm.systems.classifier import classifier_of
 from chasm.systems.protocol import train
 from fixtures.tiny import save_judge, save_tiny
 from fixtures.toy import noisy_table

@@ -562,7 +562,7 @@ def test_a_study_file_is_planned_run_resumed_and_reported(
     methods = (out / "methods/methods.txt").read_text()
     assert "Asked is prompted with 1 example" in methods and f"Asked (prompt:{llama}" in methods
     (notebook, *_) = sorted(out.glob("notebooks/*.ipynb"), key=lambda path: -path.stat().st_mtime)
-    assert "scores highest" in notebook.read_text(encoding="utf-8")
+    assert "### The answer" in notebook.read_text(encoding="utf-8")
     assert "text" not in pd.read_csv(out / "tables/confident-errors.csv")
     chasm.report(out, sentences=True)
     errors = pd.read_csv(out / "tables/confident-errors.csv").query("model == 'Asked'")
