@@ -77,6 +77,7 @@ docs: .venv/.tools .venv/bin/quarto
 results: .venv/.package
 	"$(BIN)/chasm" run --config studies/site.yml --out results/site-study
 	"$(BIN)/python" -m scripts.keep_scores results/site-study
+	"$(BIN)/python" scripts/try_new_topics.py tweeteval argkp
 
 # Needs the UKP corpus with its sentences in CHASM_DATA, and takes WT-WT too if that is there.
 # Takes hours, and goes on where it stopped.
@@ -92,6 +93,8 @@ reproduce: .venv/.package
 	"$(BIN)/chasm" run --config studies/ukp-eighth.yml --out results/ukp-eighth
 	"$(BIN)/python" scripts/keep_ukp_scores.py results/ukp-eighth eighth
 	"$(BIN)/python" scripts/try_lower_case.py results/ukp-quarter/corpus
+	"$(BIN)/python" scripts/try_claims.py tweeteval ukp
+	"$(BIN)/python" scripts/try_new_topics.py ukp
 	if "$(BIN)/python" -c '$(HAS_WTWT)'; then \
 		"$(BIN)/chasm" run --config studies/wtwt.yml --out results/wtwt && \
 		"$(BIN)/python" scripts/keep_wtwt_scores.py results/wtwt; \

@@ -29,6 +29,7 @@ def hardware() -> str:
 
 def main(asked: list[str]) -> None:
     from benchmarks import (
+        adapting,
         architectures,
         busy,
         closing,
@@ -46,7 +47,7 @@ def main(asked: list[str]) -> None:
     frozen = [rows.default, rows.cold, rows.explanations, rows.probes, rows.encoding, rows.layers]
     frozen += [first_run.first, first_run.again, architectures.architectures]
     systems = [tunings.tuning, tunings.lora, learning.learning, prompting.prompting]
-    systems += [closing.ranking, closing.closing, closing.labelling]
+    systems += [closing.ranking, closing.closing, closing.labelling, adapting.adapting]
     systems += [served.serving, served.entailment]
     limits = [runtimes.onnx, busy.busy, scale.topics, scale.large, scale.plan, reading.reading]
     groups = {each.__name__: each for each in [*frozen, *systems, *limits]}

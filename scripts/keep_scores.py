@@ -15,11 +15,10 @@ from chasm.outputs.names import model_name
 from chasm.reports.writing import contents
 from chasm.results.conditions import Results, open_results
 from chasm.results.rankings import ranking
-from chasm.runs.known_models import ENGLISH
+from chasm.runs.known_models import long_name
 from chasm.studies import curves_gains as curves
 from chasm.studies import remedies_gains as gains
 from chasm.studies import systems_board as leaderboard
-from chasm.studies.systems import line_up
 from examples import trial_table, useless
 
 SCORES = Path(__file__).parents[1] / "nbs/results/scores"
@@ -68,9 +67,9 @@ def what_works(results: Results) -> Tables:
 
 
 def share_trials(folder: str, corpus: str) -> pd.DataFrame:
-    "For the default line-up, the best first, and then for classifiers that are no use."
+    "For four systems, the best first, and then for classifiers that are no use."
     where = {"corpus": corpus, "experiment": "systems", "setup": "cross", "seed": 0}
-    usual = list(line_up(ENGLISH, of_pairs=False))
+    usual = list(map(long_name, ["svm", "MiniLM", "pair:MiniLM", "pair:NLI-MiniLM"]))
     found = chasm.load_predictions(folder, model=usual, **where).sort_values("row")
     if corpus == "perspectrum":  # a claim has about a dozen texts, so we pool each fold's
         found["topic"] = found["fold"]

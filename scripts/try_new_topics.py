@@ -41,7 +41,9 @@ class System:
             texts = list(zip(rows["topic"], rows["text"], strict=True)) if prefix else rows["text"]
             read = as_read(list(texts), SUPPORT if prefix == "claim:" else None)
             self.vectors = chasm.encode(name, read)
-            places = {joined(text): at for at, text in enumerate(texts)}
+            places = {
+                joined(text): at for own in (rows["text"], texts) for at, text in enumerate(own)
+            }
 
             def look_up(texts: list, spans: list) -> np.ndarray:
                 return self.vectors[[places[joined(texts[i])] for i, _, _ in spans]]

@@ -1,9 +1,12 @@
 # The runs behind the result pages. `make results` runs them, and writes the pages' score tables.
 
-# Which system is best. With no models, `systems` runs the default line-up.
-- {corpus: argkp, experiment: systems}
-- {corpus: perspectrum, experiment: systems}
-- {corpus: tweeteval, experiment: systems}
+# Which kind of system is best.
+- &kinds
+  corpus: argkp
+  experiment: systems
+  models: [svm, MiniLM, "pair:MiniLM", "pair:NLI-MiniLM"]
+- {<<: *kinds, corpus: perspectrum}
+- {<<: *kinds, corpus: tweeteval}
 - &judged {corpus: argkp, experiment: systems, model: "nli:NLI-MiniLM"}
 - {<<: *judged, corpus: perspectrum}
 - {<<: *judged, corpus: tweeteval}

@@ -88,6 +88,7 @@ class Probe(ClassifierMixin, BaseEstimator):
     `recipe` is "converged", or the paper's "standard" or "released". `X` is an array, a DataFrame
     or a tensor of shape (instances, dimensions), and `y` has a label of any type for each row.
     With `C`, the converged probe has nothing to choose, and learns from every row.
+    `sample_weight` weights the rows in its loss.
     After `fit`, `coef_` has shape (classes, dimensions), and `history_` says what dev chose.
 
     >>> probe = chasm.Probe().fit(X_train, y_train, dev=(X_dev, y_dev))

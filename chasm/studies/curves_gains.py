@@ -209,6 +209,7 @@ LABELS_GAIN = Kind(
      "too few texts": "With under 100 test texts, there is no verdict on {names} for {who}.",
      "no curve": "For {who}, the topics are too small to show whether labels of a new one help."},
     unsettled=["cannot tell", "still at chance", "too few texts", "no curve"],
+    details=["With {labels} texts from chasm sample --choose, chasm adapt reaches {chosen:.1f}."],
     advice={"helped": "For {who}, label some texts of a new topic, and use chasm adapt."},
 )
 # fmt: on

@@ -152,7 +152,7 @@ def card_of(record: Record, fitted: Fitted) -> str:
     parts = ["# A classifier fitted by chasm", fitted.about, "\n".join(facts)]
     parts += [*cautions_of(record), *(usage := fitted.usage(record))]
     if usage and (record.sharpness != 1 or record.adapted):
-        scales = f"chasm multiplies its logits by {record.sharpness:.3g}"
+        scales = f"chasm multiplies its logits by {record.sharpness:.6g}"
         parts.append(f"Loaded so, it is adapted to no topic, and {scales}.")
     parts += ["To label a file:", "    chasm predict FOLDER new.csv --out labelled.csv"]
     return "\n\n".join(parts) + "\n"

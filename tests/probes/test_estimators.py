@@ -21,7 +21,12 @@ X, Y = 2 * PROBLEM.features, np.array(["a", "b", "c"])[PROBLEM.labels]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks([chasm.Probe(), chasm.INLP(), chasm.LEACE()])
+@parametrize_with_checks(
+    [chasm.Probe(), chasm.INLP(), chasm.LEACE()],
+    expected_failed_checks=lambda estimator: {
+        "check_sample_weight_equivalence_on_dense_data": "repeated rows change the held-out fifth"
+    },
+)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 

@@ -232,9 +232,10 @@ def test_following_a_decoders_card_gives_its_probabilities(tuned):
     tokenizer = AutoTokenizer.from_pretrained(tuned)
     inputs = tokenizer("bees\n", new["text"], truncation="only_second", max_length=int(call[1]))
     model = AutoModelForSequenceClassification.from_pretrained(tuned)
-    theirs = model(torch.tensor([inputs["input_ids"]])).logits.softmax(1).detach()
+    factor = float(re.search(r"multiplies its logits by (\S+)\.\n", kept.card)[1])
+    theirs = (factor * model(torch.tensor([inputs["input_ids"]])).logits).softmax(1).detach()
     ours = kept.predict(pd.DataFrame([new]))[["p_con", "p_pro"]]
-    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
     assert kept.card == (tuned / "README.md").read_text()
 
 

@@ -178,7 +178,8 @@ def test_a_sentence_models_pooling_is_kept_with_a_classifier_and_not_used_under_
     theirs, table = save_sentence_model("bert", "cls", dense=True), toy_table(10)
     kept = chasm.fit(table, model="model", out="kept")
     probe = kept.fitted.head.probe
-    expected = torch.tensor(theirs.encode(TEXTS) @ probe.weights.T + probe.bias).softmax(1)
+    logits = torch.tensor(theirs.encode(TEXTS) @ probe.weights.T + probe.bias)
+    expected = (kept.record.sharpness * logits).softmax(1)
     found = chasm.load_classifier("kept").predict(TEXTS)
     np.testing.assert_allclose(found[["p_con", "p_pro"]], expected, atol=1e-3)
     study = make_study({"corpus": table, "model": "model", "recipe": "released"})

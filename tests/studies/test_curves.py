@@ -19,7 +19,9 @@ def units_of(folder, **where):
 @pytest.fixture(scope="module")
 def traced(tmp_path_factory):
     """Nine shifted topics, in which every text comes a second time in capitals."""
-    table, model = as_corpus(*planted("shift", seed=0, n_topics=9, size=75))
+    vectors, labels, topics = planted("shift", seed=0, n_topics=9, size=75)
+    vectors[:, :8] += 0.5 * labels[:, None]  # enough to be learnt from 25 different texts
+    table, model = as_corpus(vectors, labels, topics)
     table = pd.concat([table, table.assign(text=table["text"].str.upper())], ignore_index=True)
     out = tmp_path_factory.mktemp("curves")
     return table, chasm.run(table, model=model, experiment="curves", seed=[0, 1], out=out), out
@@ -43,10 +45,15 @@ def test_no_text_is_both_added_and_tested(traced):
 def test_the_points_and_their_train_sets(traced):
     _, summary, out = traced
     assert summary["target_labels"].dropna().tolist() == [0, 5, 10, 20, 50]
+    assert summary["chosen_labels"].dropna().tolist() == [0, 5, 10, 20, 50]
     topics, texts = (summary.dropna(subset=n) for n in ("train_topic_count", "train_percent"))
     assert topics["train_topic_count"].tolist() == [2, 4] and set(topics["train_texts"]) == {300}
     assert np.allclose(texts["train_texts"] / texts["train_percent"], 7.5, rtol=0.02)
-    draws = {tuple(u["added"]) for _, u in units_of(out, target_labels=5) if u["fold"] == 0}
+    draws = {
+        tuple(u["added"])
+        for _, u in units_of(out, target_labels=5, remedy="none")
+        if u["fold"] == 0
+    }
     assert len(draws) == 3
     assert set(chasm.load_results(out)["train_topic_count"].dropna()) == {2, 4}
 
@@ -65,7 +72,7 @@ def test_a_stopped_run_shows_what_it_has(traced):
         u["key"] for _, u in units_of(out) if u["target_labels"] != 0 and u["train_share"] != 0.25
     ]
     results = open_results(out, keys)
-    assert len(curve_table(results)) == 4 + 2 + 3
+    assert len(curve_table(results)) == 4 + 4 + 2 + 3
     assert next(curve_findings(results)).verdict == "no curve"
 
 

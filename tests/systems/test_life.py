@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 import chasm
 from chasm.calls.classifier import classifier_of
 from chasm.calls.jobs import prepare
+from chasm.probes.confidence import sharpened
 from chasm.runs.registry import SYSTEMS, system_class
 from chasm.runs.settings import make_study
 from chasm.systems.protocol import train
@@ -19,6 +20,7 @@ TUNING = {"epochs": 2, "learning_rate": 1e-3}
 KINDS = {
     "pretrained": {"model": "{bert}"},
     "pair": {"model": "pair:{bert}"},
+    "claim": {"model": "claim:{bert}"},
     "svm": {"model": "svm"},
     "tune": {"model": "tune:{bert}", **TUNING},
     "lora": {"model": "lora:{gpt2}", **TUNING},
@@ -64,7 +66,8 @@ def test_a_classifier_of_a_fold_predicts_what_was_ranked(kind, setup, models, fa
         kept = chasm.load_classifier(kept.save(tmp_path / "kept"), **served)
     found, columns = kept.predict(table.loc[ranked["instance"]]), ["p_con", "p_none", "p_pro"]
     assert ranked["p_pro"].nunique() > 1 and "trained_on" not in found
-    assert np.allclose(found[columns], ranked[columns], atol=1e-4)
+    plain = sharpened(found[columns].to_numpy(), 1 / kept.record.sharpness)
+    assert np.allclose(plain, ranked[columns], atol=1e-4)
     assert found["predicted"].tolist() == ranked["predicted"].tolist()
 
 
@@ -72,7 +75,8 @@ def test_an_estimator_is_fitted_on_everything_and_cannot_be_saved(tmp_path):
     table, estimator = noisy_table().drop(columns="set"), KINDS["estimator"]["model"]
     kept = chasm.fit(table, model=estimator)
     plain = make_pipeline(CountVectorizer(), MultinomialNB()).fit(table["text"], table["label"])
-    assert np.allclose(kept.predict(table).filter(like="p_"), plain.predict_proba(table["text"]))
+    expected = sharpened(plain.predict_proba(table["text"]), kept.record.sharpness)
+    assert np.allclose(kept.predict(table).filter(like="p_"), expected)
     with pytest.raises(chasm.InputError, match="stores no code"):
         chasm.fit(table, model=estimator, out=tmp_path / "kept")
     assert not (tmp_path / "kept").exists()
