@@ -76,7 +76,7 @@ docs: .venv/.tools .venv/bin/quarto
 # Takes hours on a CPU, and goes on where it stopped.
 results: .venv/.package
 	"$(BIN)/chasm" run --config studies/site.yml --out results/site-study
-	"$(BIN)/python" -m scripts.keep_scores results/site-study
+	"$(BIN)/python" scripts/keep_scores.py results/site-study
 	"$(BIN)/python" scripts/try_new_topics.py tweeteval argkp
 
 # Needs the UKP corpus with its sentences in CHASM_DATA, and takes WT-WT too if that is there.

@@ -11,7 +11,6 @@ import re
 import time
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -29,8 +28,6 @@ from chasm.data.sotu import sotu_table
 from chasm.probes.linear import Problem
 from chasm.results.conditions import Results, open_results
 from chasm.runs.settings import MINILM, TASKS, make_study
-from chasm.shares.drawing import tickets
-from chasm.shares.margins import share_of
 from chasm.shares.sheets import draw_sample
 from chasm.support.disk import digest, locked
 
@@ -249,45 +246,3 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments: Any) -> None:
         pass
-
-
-def _trial(y: np.ndarray, f: np.ndarray, drawn: np.ndarray) -> dict[str, float]:
-    "`y` and `f` are for one class in all of a topic's texts, and `drawn` is (draws, n)."
-    found = share_of(y[drawn], f[drawn], f.mean(), len(y))
-    alone = share_of(y[drawn], np.zeros(drawn.shape), np.zeros(1), len(y))
-    return {
-        "margin_alone": 50 * (alone.high - alone.low).mean(),
-        "margin": 50 * (found.high - found.low).mean(),
-        "coverage": 100 * ((found.low - 1e-9 <= y.mean()) & (y.mean() <= found.high + 1e-9)).mean(),
-    }
-
-
-def _trials(table: pd.DataFrame, sizes: Iterable[int], draws: int) -> Iterator[dict]:
-    lots = np.stack([tickets(len(table), seed) for seed in range(draws)])
-    classes = sorted(table["gold"].unique())
-    for topic, own in table.reset_index(drop=True).groupby("topic"):
-        order = lots[:, own.index].argsort()
-        for label in classes:
-            y, said = ((own[name] == label).to_numpy(float) for name in ("gold", "predicted"))
-            p = own.get(f"p_{label}")
-            f = said if p is None or p.isna().any() else p.to_numpy(float)
-            about = {"topic": topic, "label": label, "off": 100 * abs(said.mean() - y.mean())}
-            yield from ({**about, "size": n, **_trial(y, f, order[:, :n])} for n in sizes)
-
-
-def trial_table(
-    table: pd.DataFrame, sizes: Iterable[int] = (20, 50, 100), draws: int = 400
-) -> pd.DataFrame:
-    "A row for each size. `table` has `topic`, `gold`, `predicted` and any `p_LABEL`."
-    by_size = pd.DataFrame(_trials(table, list(sizes), draws)).groupby("size")
-    means = by_size[["off", "margin_alone", "margin", "coverage"]].mean()
-    return means.assign(worst_off=by_size["off"].max(), least_coverage=by_size["coverage"].min())
-
-
-def useless(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    "The same texts under a constant, a random and an always wrong classifier."
-    gold, classes = pd.factorize(table["gold"], sort=True)
-    random = np.random.default_rng(0).integers(len(classes), size=len(gold))
-    codes = {"constant": 0 * gold, "random": random, "always wrong": (gold + 1) % len(classes)}
-    plain = table[["topic", "gold"]]
-    return {name: plain.assign(predicted=classes[own]) for name, own in codes.items()}

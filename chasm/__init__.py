@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .reports.writing import report
     from .results.frames import compare, gaps, load_predictions, load_results
     from .results.rankings import leaderboard
+    from .shares.comparing import compare_shares
     from .shares.estimating import estimate_shares
     from .shares.sheets import draw_sample
     from .support.errors import InputError, RunError
@@ -38,6 +39,7 @@ _HOMES = {
     "InputError": "support.errors",
     "RunError": "support.errors",
     "compare": "results.frames",
+    "compare_shares": "shares.comparing",
     "draw_sample": "shares.sheets",
     "estimate_shares": "shares.estimating",
     "fit": "calls.fitting",

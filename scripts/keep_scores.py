@@ -10,16 +10,11 @@ from pathlib import Path
 
 import pandas as pd
 
-import chasm
-from chasm.outputs.names import model_name
 from chasm.reports.writing import contents
 from chasm.results.conditions import Results, open_results
-from chasm.results.rankings import ranking
-from chasm.runs.known_models import long_name
 from chasm.studies import curves_gains as curves
 from chasm.studies import remedies_gains as gains
 from chasm.studies import systems_board as leaderboard
-from examples import trial_table, useless
 
 SCORES = Path(__file__).parents[1] / "nbs/results/scores"
 OUTPUTS = {output.name: output.make for page in contents().values() for output in page.outputs}
@@ -66,25 +61,6 @@ def what_works(results: Results) -> Tables:
         yield name, pd.concat(parts, names=["corpus"])
 
 
-def share_trials(folder: str, corpus: str) -> pd.DataFrame:
-    "For four systems, the best first, and then for classifiers that are no use."
-    where = {"corpus": corpus, "experiment": "systems", "setup": "cross", "seed": 0}
-    usual = list(map(long_name, ["svm", "MiniLM", "pair:MiniLM", "pair:NLI-MiniLM"]))
-    found = chasm.load_predictions(folder, model=usual, **where).sort_values("row")
-    if corpus == "perspectrum":  # a claim has about a dozen texts, so we pool each fold's
-        found["topic"] = found["fold"]
-    board = ranking(open_results(folder).where(corpus=corpus))
-    ranked = [model for model in board["model"] if model in usual]
-    systems = {model_name(model): found[found["model"] == model] for model in ranked}
-    systems |= useless(found[found["model"] == ranked[0]])
-    return pd.concat({name: trial_table(own) for name, own in systems.items()}, names=["model"])
-
-
-def keep_shares(folder: str) -> None:
-    parts = {corpus: share_trials(folder, corpus) for corpus in STANCE_CORPORA}
-    pd.concat(parts, names=["corpus"]).to_csv(SCORES / "shares.csv", float_format="%.3f")
-
-
 def findings(results: Results) -> pd.DataFrame:
     "Of the same runs as the other tables, but for the claim that is about their size."
     usual, every = OUTPUTS["findings"](usual_size(results)), OUTPUTS["findings"](results)
@@ -126,7 +102,6 @@ def main(folder: str) -> None:
         for name, table in tables(results):
             table = table.rename(index=numbers).replace(numbers)
             table.to_csv(SCORES / f"{name}.csv", float_format="%.3f")
-    keep_shares(folder)
 
 
 if __name__ == "__main__":

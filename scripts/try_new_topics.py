@@ -9,6 +9,7 @@ that were computed once, since every held-out topic would otherwise encode the c
 import logging
 import sys
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -25,7 +26,7 @@ from chasm.encoders.spans import joined
 from chasm.probes.adapting import Space, fit_stage
 from chasm.probes.curves import Aside, choose_labels, draw_labels, with_stages
 from chasm.runs.known_models import ENGLISH, long_name, parts_of, short_name
-from chasm.shares.margins import share_of
+from chasm.shares.margins import UNDRAWN, counts_of, share_of
 from chasm.studies.systems import line_up
 from chasm.systems.probes import SUPPORT, FrozenProbe, as_read
 
@@ -90,7 +91,7 @@ def points(
     for draw in range(DRAWS):
         pool = rows.groupby("topic").sample(frac=1 / 3, random_state=draw).index.to_numpy()
         aside = Aside(np.sort(pool), np.flatnonzero(~np.isin(same, same[pool])))
-        for how, size in ((how, size) for how in ("random", "chosen") for size in SIZES):
+        for how, size in product(["random", "chosen"], SIZES):
             if how == "chosen":
                 added = choose_labels(aside, topics, size, views[0])
             else:
@@ -109,17 +110,25 @@ def shares(
 ) -> Iterator[dict]:
     "Whether a share's interval holds, where one random sheet both adapts and estimates."
     for own in rows.groupby("topic").indices.values():
-        vectors, y = np.hstack([view[own] for view in views]), np.eye(first.shape[1])[labels[own]].T
-        space = Space.of(vectors, views[0].shape[1])
-        for seed, size in ((seed, size) for seed in range(100) for size in SIZES[1:]):
-            drawn = np.random.default_rng(seed).permutation(len(own))[:size]
-            stage = fit_stage(space, vectors[drawn], first[own][drawn], labels[own][drawn])
-            given = stage(vectors, first[own])
+        vectors, gold, k = np.hstack([view[own] for view in views]), labels[own], first.shape[1]
+        space, truth = Space.of(vectors, views[0].shape[1]), np.eye(k)[gold].mean(axis=0)
+        for seed, size in product(range(100), SIZES[1:]):
+            drawn = np.random.default_rng(seed).permutation(len(own)) < size
+            stage = fit_stage(space, vectors[drawn], first[own][drawn], gold[drawn])
+            given, typed = stage(vectors, first[own]), np.where(drawn, gold, UNDRAWN)
             given[drawn] = stage.own
-            found = share_of(y[:, drawn], given[drawn].T, given.mean(axis=0), len(own))
-            holds = (found.low - 1e-9 <= y.mean(axis=1)) & (y.mean(axis=1) <= found.high + 1e-9)
-            margin = 50 * (found.high - found.low).mean()
-            yield {"labels": size, "coverage": 100 * holds.mean(), "margin": margin}
+            predictions = {
+                "adapted": given.argmax(axis=1),
+                "first stage": first[own].argmax(axis=1),
+            }
+            for name, predicted in (predictions | {"labels alone": 0 * gold - 1}).items():
+                found = share_of(counts_of(predicted, typed, k))
+                holds = (found.low - 1e-9 <= truth) & (truth <= found.high + 1e-9)
+                own_row = {
+                    "coverage": 100 * holds.mean(),
+                    "margin": 50 * np.mean(found[2] - found[1]),
+                }
+                yield {"labels": size, "with": name} | own_row
 
 
 def keep(name: str, corpus: str, table: pd.DataFrame) -> None:
@@ -147,7 +156,7 @@ def main(corpus: str) -> None:
         pd.factorize(rows["label"], sort=True)[0],
         line_up(ENGLISH, load_corpus(corpus)),
     )
-    kept, systems = {}, [System(model, rows) for model in models]
+    kept, counts, systems = {}, {}, [System(model, rows) for model in models]
     for system in systems:
         first = system.held_out(rows["label"].notna())
         kept[system.name] = {
@@ -155,13 +164,17 @@ def main(corpus: str) -> None:
             "accuracy": 100 * (first.argmax(axis=1) == labels).mean(),
             "confidence": 100 * first.max(axis=1).mean(),
         }
+        counted = np.eye(first.shape[1])[first.argmax(axis=1)] - np.eye(first.shape[1])[labels]
+        off = 100 * pd.DataFrame(counted).groupby(rows["topic"]).mean().abs().to_numpy()
+        counts[system.name] = {"on average": off.mean(), "at worst": off.max()}
     keep("confidence", corpus, pd.DataFrame(kept).T.rename_axis("system"))
     last = first, [systems[1].vectors, systems[2].vectors], labels, rows
     keep("labels", corpus, pd.DataFrame(points(*last)).groupby(["how", "labels"]).mean())
     if corpus == "ukp":
         keep("reuver", corpus, reuver(rows, labels, [models[-1], long_name("claim:NLI-DeBERTa")]))
     else:
-        keep("shares", corpus, pd.DataFrame(shares(*last)).groupby("labels").mean())
+        keep("counting", corpus, pd.DataFrame(counts).T.rename_axis("system"))
+        keep("shares", corpus, pd.DataFrame(shares(*last)).groupby(["labels", "with"]).mean())
 
 
 if __name__ == "__main__":

@@ -45,8 +45,9 @@ SIGNATURES = {
     "with_test_set=False, **settings)",
     "load_classifier": "(folder, **settings)",
     "make_folds": "(corpus=None, **settings)",
-    "draw_sample": "(table, size=50, seed=0, *, labels=None, choose=False, **settings)",
-    "estimate_shares": "(predictions, labels, *, margin=5, classes=(), **settings)",
+    "draw_sample": "(table, size=50, seed=0, *, labels=None, choose=False, by=None, **settings)",
+    "estimate_shares": "(predictions, labels, *, margin=5, classes=(), by=None, **settings)",
+    "compare_shares": "(predictions, labels, by=None, *, classes=(), **settings)",
 }
 CORPUS = """text_column topic_column label_column group_column time_column test_from train_topics
     dev_topics test_topics folds tasks pipeline max_gigabytes max_rows max_characters max_topics
@@ -69,8 +70,8 @@ COMMANDS = {
         max_characters max_topics max_depth encoding hypothesis endpoint concurrency""",
     "predict": f"""folder source out models {READING} device max_memory trust_remote_code
         endpoint concurrency""",
-    "sample": f"source size choose seed out json {READING}",
-    "estimate": f"source labels margin classes out json {READING}",
+    "sample": f"source size choose by seed out json {READING}",
+    "estimate": f"source labels margin by classes out json {READING}",
     "status": "folder json",
     "report": "folder sentences metric json",
     "cache": "prune older_than json",
@@ -92,9 +93,9 @@ FLAGS = {  # as they are typed
     "folds": f"{LABEL_FLAGS} {SPLIT_FLAGS} texts",
     "fit": f"{LABEL_FLAGS} {TRAINING_FLAGS} no-refit remedy results with-test-set json",
     "predict": f"{COLUMN_FLAGS} {LIMIT_FLAGS} {MODEL_FLAGS}",
-    "sample": f"{COLUMN_FLAGS} {LIMIT_FLAGS} size choose seed out json",
+    "sample": f"{COLUMN_FLAGS} {LIMIT_FLAGS} size choose by seed out json",
     "adapt": f"{COLUMN_FLAGS} {LIMIT_FLAGS} {MODEL_FLAGS} labels class json",
-    "estimate": f"{COLUMN_FLAGS} {LIMIT_FLAGS} labels margin class out json",
+    "estimate": f"{COLUMN_FLAGS} {LIMIT_FLAGS} labels margin by class out json",
     "status": "json",
     "report": "sentences metric json",
     "cache": "older-than prune json",
@@ -303,5 +304,6 @@ def test_a_sheet_that_was_drawn_by_an_earlier_release_is_still_read():
     stamps = ["1 of 20 seed 0 #7be6e6", "2 of 20 seed 0 #a94645", "3 of 20 seed 0 #2f5013"]
     then = pd.DataFrame({"row": [18, 15, 8], "draw": stamps})
     assert_columns(now := chasm.draw_sample(posts, size=3), "draw_sample")
-    assert now[list(then)].to_dict("list") == then.to_dict("list")
+    assert now["row"].equals(then["row"]) and now["draw"].str[:-4].tolist() == stamps
+    assert len(chasm.draw_sample(posts, size=5, labels=then.assign(label="pro"))) == 5
     assert_columns(chasm.estimate_shares(posts, then.assign(label="pro")), "estimate_shares")

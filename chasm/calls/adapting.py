@@ -16,7 +16,7 @@ import pandas as pd
 from ..data.new_texts import read_new
 from ..reading.roles import plain_name
 from ..runs.settings import Study
-from ..shares.estimating import accuracy_of
+from ..shares.margins import SKIPPED, UNDRAWN, accuracy_of, counts_of
 from ..shares.population import ONE_TOPIC, key_of, read_population
 from ..shares.sheets import Sheet, read_sheet
 from ..shares.typed import classes_of, sample_in
@@ -58,14 +58,15 @@ def taught(
 
 # %% ../../nbs/stages/calls/891_adapting.ipynb #f8e59db3
 def note_accuracy(reader: Reader, lessons: Lessons, rows: pd.DataFrame, typed: pd.Series) -> None:
-    keys = np.array(list(map(key_of, reader.record.classes)), object)
+    codes = {key_of(name): code for code, name in enumerate(reader.record.classes)}
     for name, lesson in lessons.items():
         own = rows[rows["topic"].map(plain_name) == plain_name(name)]
-        if len(sample := typed[typed.index.isin(own.index)]):
-            places = lesson.places(reader, own.loc[sample.index])
-            predicted = pd.Series(keys[lesson.stage.own.argmax(axis=1)[places]])
-            found = accuracy_of(sample, predicted, len(own))
-            reader.record.adapted[name]["accuracy"] = [100 * float(v[0]) for v in found[:3]]
+        if (drawn := own.index.isin(typed.index)).any():
+            predicted = np.full(len(own), -1)
+            predicted[drawn] = lesson.stage.own.argmax(axis=1)[lesson.places(reader, own[drawn])]
+            given = typed.map(codes | {"": SKIPPED}).reindex(own.index, fill_value=UNDRAWN)
+            found = accuracy_of(counts_of(predicted, given.to_numpy(int), len(codes)))
+            reader.record.adapted[name]["accuracy"] = (100 * np.ravel(found)).tolist()
 
 # %% ../../nbs/stages/calls/891_adapting.ipynb #5f8d741a
 def read_topics(
@@ -81,4 +82,4 @@ def read_topics(
     names = {role: name for role, name in study.columns("text", "topic").items() if is_name(name)}
     pattern = study.topic_pattern or record.topic_pattern
     changes = {"columns": record.columns | names, "topic_pattern": pattern}
-    return record.model_copy(update=changes), rows, typed, sheet.seed is not None
+    return record.model_copy(update=changes), rows, typed, sheet.seed is not None and not sheet.by

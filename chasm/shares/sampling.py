@@ -120,7 +120,13 @@ def _summary(table: pd.DataFrame, old: Sheet | None, out: Path, choose: bool) ->
 
 # %% ../../nbs/stages/shares/877_sampling.ipynb #a259cc30
 def sample_file(
-    source: Path, out: Path, size: int, seed: int | None, choose: bool = False, **flags: Any
+    source: Path,
+    out: Path,
+    size: int,
+    seed: int | None,
+    choose: bool = False,
+    by: str | None = None,
+    **flags: Any,
 ) -> Screen:
     "Without a seed, it takes that of the sheet at `out`, or else 0."
     check_whole("--size", size, 1)
@@ -135,7 +141,7 @@ def sample_file(
     old = _earlier(out, population, study) if extends else None
     if seed is None and not choose:
         seed = old.seed if old and old.seed else 0
-    table = sheet_of(population, size, seed, old)
+    table = sheet_of(population, size, seed, old, by)
     said, instructions = _summary(table, old, out, choose), _instructions(population)
     if (old is None or len(table) > len(old.table)) and (copy := _write(table, out)):
         said += f" The file as it was is now {copy}."
@@ -145,7 +151,7 @@ def sample_file(
     elif population.column("predicted") is None:
         source, flags = Path("PREDICTIONS"), flags | {"encoding": None}
         instructions += f" Below, {source} is the file that chasm predict makes of these texts."
-    command = adapt if choose else command_line("estimate", source, labels=out, **flags)
+    command = adapt if choose else command_line("estimate", source, labels=out, by=by, **flags)
     return Screen(
         [said, instructions], next=command, data=lambda: {"sheet": out, "rows": len(table)}
     )

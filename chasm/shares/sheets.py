@@ -6,12 +6,13 @@
 __all__ = ['OWN', 'NEEDED', 'rows_named', 'Sheet', 'read_sheet', 'sheet_of', 'draw_sample']
 
 # %% ../../nbs/stages/shares/872_sheets.ipynb #dcef98a9
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from ..data.corpus import as_text
+from ..reading.roles import plain_name
 from ..runs.settings import READING_NEW, Study, only
 from chasm.shares.drawing import (
     STAMP,
@@ -21,6 +22,7 @@ from chasm.shares.drawing import (
     letters_of,
     mark_of,
     shuffled,
+    stamps,
 )
 from chasm.shares.population import (
     Population,
@@ -77,6 +79,8 @@ def _stamped(name: str, table: pd.DataFrame) -> pd.DataFrame:
         )
     if found["seed"].isna().nunique() > 1:
         raise InputError(f"{name} mixes chosen texts and random ones. Keep each in its own sheet.")
+    if found["by"].nunique(dropna=False) > 1:
+        raise InputError(f"{name} mixes samples that were drawn with another --by. Keep one.")
     if found["seed"].nunique() > 1:
         seeds = listed(found["seed"].unique())
         raise InputError(f"{name} mixes the samples of several seeds: {seeds}. Keep one of them.")
@@ -138,6 +142,8 @@ class Sheet:
     table: pd.DataFrame  # with the user's own columns
     seed: int | None  # chosen texts have none
     texts: pd.DataFrame  # the whole population, as `shuffled` gives it
+    by: str | None = None  # the parts that it was drawn by
+    stamped: pd.DataFrame = field(default_factory=pd.DataFrame)  # the parts of each line's stamp
 
 
 def read_sheet(source: Any, population: Population, study: Study) -> Sheet:
@@ -147,7 +153,7 @@ def read_sheet(source: Any, population: Population, study: Study) -> Sheet:
         raise InputError(f"{name} has no rows. Draw a new sheet with chasm sample.")
     stamped = _stamped(name, table)
     seed = None if stamped["seed"].isna().all() else int(stamped["seed"].iloc[0])
-    texts = shuffled(population, seed or 0)
+    texts = shuffled(population, seed or 0, by := next(iter(stamped["by"].dropna()), None))
     if seed is None:
         texts["place"] = stamped["place"].astype(float).groupby(stamped["row"]).first()
     _check_draw(name, stamped, texts, population.name.replace("The table", "the table"))
@@ -156,11 +162,11 @@ def read_sheet(source: Any, population: Population, study: Study) -> Sheet:
         _check_texts(name, table, stamped["mark"])
     if "text" not in texts:
         _check_ids(name, table, population)
-    return Sheet(name, table, seed, texts)
+    return Sheet(name, table, seed, texts, by, stamped)
 
 # %% ../../nbs/stages/shares/872_sheets.ipynb #0fb27bb6
 def sheet_of(
-    population: Population, size: int, seed: int | None, old: Sheet | None
+    population: Population, size: int, seed: int | None, old: Sheet | None, by: str | None = None
 ) -> pd.DataFrame:
     "With no seed, the texts are chosen."
     if old and (old.seed is None) != (seed is None):
@@ -170,14 +176,23 @@ def sheet_of(
     if old and old.seed != seed:
         cause = f"{old.name} was drawn with seed {old.seed}, not {seed}."
         raise InputError(f"{cause} Give that seed to extend it, or start another sheet.")
-    texts = old.texts if old else None
-    texts = chosen(population, size, texts) if seed is None else shuffled(population, seed)
+    if by and (seed is None or (old and old.by not in (None, plain_name(by)))):
+        cause = "Chosen texts are for a whole topic" if seed is None else "It has other parts"
+        raise InputError(f"{cause}. Leave out --by, or start another sheet.")
+    if seed is None:
+        texts, how = chosen(population, size, old.texts if old else None), "chosen"
+    else:
+        texts = shuffled(population, seed, by := by or (old.by if old else None))
+        how = f"seed {seed} by {plain_name(by)}" if by else f"seed {seed}"
     drawn = texts[texts["place"] <= size]
     if old is None:
-        return blank_sheet(population, drawn, seed)
-    added = blank_sheet(population, drawn.drop(old.table["row"], errors="ignore"), seed)
-    lines = pd.concat([old.table.astype(object), added.astype(object)], ignore_index=True)
-    order = texts.loc[lines["row"]].reset_index().sort_values(["topic", "place"]).index
+        return blank_sheet(population, drawn, how)
+    kept = old.table.astype(object)
+    if by and not old.by:  # the start of a topic's shuffle is the start of each part's
+        kept["draw"] = stamps(population, texts.loc[old.table["row"]], how)
+    added = blank_sheet(population, drawn.drop(old.table["row"], errors="ignore"), how)
+    lines = pd.concat([kept, added.astype(object)], ignore_index=True)
+    order = texts.loc[lines["row"]].reset_index().sort_values(["stratum", "place"]).index
     return lines.loc[order].reset_index(drop=True).astype({"row": int})
 
 # %% ../../nbs/stages/shares/872_sheets.ipynb #0bb41f8f
@@ -188,6 +203,7 @@ def draw_sample(
     *,
     labels: Any = None,
     choose: bool = False,
+    by: str | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
     """`size` random texts of each topic, or all that it has, for a person to label.
@@ -197,6 +213,7 @@ def draw_sample(
     by which `estimate_shares` checks the sample. A larger `size` extends a smaller one, and keeps
     what was typed in `labels`, the earlier sample. The settings name columns, as in `text_column=`.
 
+    With `by`, as in `"party"` or `"date:month"`, it draws that many of each part of a topic.
     With `choose`, they are the texts that teach `Classifier.adapt` the most, and give no shares.
 
     >>> chasm.draw_sample("labelled.csv", size=50)
@@ -207,4 +224,4 @@ def draw_sample(
         raise InputError("Chosen texts have no seed. Leave it out.")
     population = read_population(table, study := only(settings, READING_NEW, "draw_sample"))
     old = None if labels is None else read_sheet(labels, population, study)
-    return sheet_of(population, size, None if choose else seed, old)
+    return sheet_of(population, size, None if choose else seed, old, by)

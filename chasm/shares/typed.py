@@ -65,5 +65,5 @@ def sample_in(sheet: Sheet) -> pd.DataFrame:
         cause = f"{sheet.name} has a text twice, with different labels, where {rows_named(twice)}."
         raise InputError(f"{cause} Keep one label for each text.")
     texts = sheet.texts.join(lines.set_index("row"))
-    last = texts["place"].where(texts["typed"].notna()).groupby(texts["topic"]).transform("max")
-    return texts[texts["place"] <= last].fillna({"typed": ""}).sort_values(["topic", "place"])
+    last = texts["place"].where(texts["typed"].notna()).groupby(texts["stratum"]).transform("max")
+    return texts[texts["place"] <= last].fillna({"typed": ""}).sort_values(["stratum", "place"])

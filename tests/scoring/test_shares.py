@@ -1,95 +1,94 @@
 """The estimate of a share, and its interval."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit
-from scipy.stats import binomtest
+from scipy.stats import hypergeom, multivariate_hypergeom
 
-from chasm.shares.margins import labels_for, share_of, share_with_gaps
-from examples import trial_table, useless
+from chasm.shares import margins
+from chasm.shares.margins import SKIPPED, UNDRAWN, Counts, counts_of, share_of
 from fixtures.pages import ROOT
 
-
-def population(share, total, skill=3.0, seed=1):
-    y = (np.arange(total) < share * total).astype(float)
-    return y, expit(skill * y + np.random.default_rng(seed).normal(size=total) - 2.5)
+SIZES = [(20, 400), (50, 400), (100, 400), (50, 60)]
+GRID = list(product([1, 3, 8, 20, 50], [50, 90, 100], [0, 3, 12, 50], SIZES))
 
 
-def as_table(y, f):
-    names = np.array(["no", "yes"])
-    table = pd.DataFrame({"gold": names[y.astype(int)], "predicted": names[(f > 0.5) * 1]})
-    return table.assign(topic="bees", p_no=1 - f, p_yes=f)
+def exact_coverage(share, recall, alarms, size, total):
+    """Summed over the samples. Those too unlikely to be worth the time count as misses."""
+    members = max(1, round(total * share / 100))
+    hits, false = round(members * recall / 100), round((total - members) * alarms / 100)
+    cells = np.array([total - members - false, members - hits, false, hits])
+    reach = [np.arange(hypergeom.isf(1e-4, total, n, size) + 1, dtype=int) for n in cells[1:]]
+    samples = np.array([[size - sum(rest), *rest] for rest in product(*reach) if sum(rest) <= size])
+    chances, covered = multivariate_hypergeom.pmf(samples, cells, size), 0
+    sizes = np.r_[cells.reshape(2, 2).sum(axis=1), 0]
+    for sample, chance in zip(samples[chances > 1e-5], chances[chances > 1e-5], strict=True):
+        found = share_of(Counts(np.r_[sample, 0, 0].reshape(3, 2), 0 * sizes, sizes))
+        covered += chance * (found.low[1] - 1e-9 <= members / total <= found.high[1] + 1e-9)
+    return 100 * covered
 
 
-@pytest.mark.parametrize(("shares", "least"), [([0.03], 92), ([0.1, 0.2, 0.35, 0.5], 93)])
-@pytest.mark.parametrize("total", [200, 2000])
-def test_intervals_hold_on_average_however_bad_the_classifier_is(shares, least, total):
-    table = pd.concat(as_table(*population(share, total)).assign(topic=share) for share in shares)
-    for name, own in {"good": table, **useless(table)}.items():
-        found = trial_table(own, [50]).loc[50]
-        assert found["coverage"] >= least, name
-        assert found["margin"] <= 1.05 * found["margin_alone"], name
+@pytest.mark.parametrize("cell", list(product([1, 3, 8], [50, 100], [0, 3], SIZES[1::2])))
+def test_a_rare_class_that_is_half_missed_is_covered(cell):
+    assert exact_coverage(*cell[:3], *cell[3]) >= 93
 
 
-def test_a_good_classifier_narrows_them():
-    found = trial_table(as_table(*population(0.5, 500, skill=4)), [50]).loc[50]
-    assert found["margin"] < 2 / 3 * found["margin_alone"] and found["coverage"] >= 93
+@pytest.mark.long
+def test_every_cell_of_the_grid_is_covered():
+    found = pd.Series({str(cell): exact_coverage(*cell[:3], *cell[3]) for cell in GRID})
+    print(found.describe(), found.idxmin())
+    assert len(found) == 240 and found.min() >= 93
 
 
 def test_the_kept_trials_on_real_predictions():
-    trials = pd.read_csv(ROOT / "nbs/results/scores/shares.csv").query("size == 50")
-    assert len(trials) == 21 and (trials["coverage"] >= 93).all()
-    ratio = (trials["margin"] / trials["margin_alone"]).set_axis(trials[["corpus", "model"]])
-    assert ratio.max() <= 1.05 and ratio[[("argkp", "pair:NLI-MiniLM")]].item() <= 2 / 3
+    trials = pd.read_csv(ROOT / "nbs/results/scores/new-topics-shares.csv")
+    assert len(trials) == 12 and (trials["coverage"] >= 93).all()
+    margin = trials.query("corpus == 'argkp' and labels == 50").set_index("with")["margin"]
+    assert margin["first stage"] <= 0.75 * margin["labels alone"]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("skill", [0, 1.5, 3])
-def test_a_large_sample_agrees_with_ppi_py(skill):
-    import ppi_py
-
-    y, f = population(0.35, 400_000, skill)
-    drawn, rest = np.split(np.random.default_rng(2).permutation(len(y)), [4000])
-    ours = share_of(y[drawn], f[drawn], f.mean(), len(y))
-    theirs = ppi_py.ppi_mean_pointestimate(y[drawn], f[drawn], f[rest])
-    ends = ppi_py.ppi_mean_ci(y[drawn], f[drawn], f[rest], alpha=0.05)
-    assert ours.value == pytest.approx(theirs.item(), abs=3e-4)
-    assert [ours.low, ours.high] == pytest.approx(np.ravel(ends), abs=5e-4)
+@pytest.mark.parametrize("right", [0, 1, 12, 20])
+def test_the_interval_of_the_accuracy_is_the_exact_one(right):
+    typed = np.repeat([0, 1, UNDRAWN], [right, 20 - right, 70])
+    found = np.ravel(margins.accuracy_of(counts_of(np.zeros(90, int), typed, 2)))
+    every = np.arange(91)
+    tails = np.minimum(hypergeom.cdf(right, 90, every, 20), hypergeom.sf(right - 1, 90, every, 20))
+    assert found == pytest.approx([right / 20, *every[tails > 0.025][[0, -1]] / 90])
 
 
-def test_with_no_classifier_and_many_texts_it_is_wilsons_interval():
-    y = (np.arange(2000) < 60).astype(float)
-    found = share_of(y, np.zeros(2000), np.zeros(()), 10**9)
-    expected = binomtest(60, 2000).proportion_ci(method="wilson")
-    assert [found.low, found.high] == pytest.approx(expected, abs=1e-5)
+TEXTS = st.lists(st.tuples(st.integers(-1, 2), st.integers(0, 2), st.integers(0, 2)), min_size=1)
 
 
-TEXTS = st.lists(st.tuples(st.booleans(), st.floats(0, 1), st.booleans()), min_size=1, max_size=30)
+@given(TEXTS)
+def test_shares_add_up_and_skipping_only_widens(texts):
+    predicted, gold, fate = np.array([*texts, (0, 0, 0)]).T
+    typed = np.select([fate == 0, fate == 1], [gold, SKIPPED], UNDRAWN)
+    found = share_of(counts_of(predicted, typed, 3))
+    assert (np.diff([[0] * 3, found.low, found.value, found.high, [1] * 3], axis=0) > -1e-9).all()
+    assert found.value.sum() == pytest.approx(1)
+    exact = share_of(counts_of(predicted, gold, 3))
+    assert np.array(exact) == pytest.approx(np.tile(np.eye(3)[gold].mean(axis=0), (3, 1)))
+    if not (fate == 2).any():
+        assert (found.low <= exact.value + 1e-9).all() and (exact.value <= found.high + 1e-9).all()
 
 
-@given(TEXTS, st.integers(0, 50), st.floats(0, 1))
-def test_two_shares_mirror_each_other_and_skipping_only_widens(texts, others, elsewhere):
-    y, f, skipped = np.array(texts, float).T
-    total = len(y) + others
-    overall = (f.sum() + others * elsewhere) / total
-    both = np.stack([y, 1 - y]), np.stack([f, 1 - f]), np.array([overall, 1 - overall]), total
-    found = share_with_gaps(*both)
-    assert (np.diff([[0, 0], found.low, found.value, found.high, [1, 1]], axis=0) >= 0).all()
-    assert found.value.sum() == pytest.approx(1) == found.low[0] + found.high[1]
-    if not others:
-        assert found.low[0] == pytest.approx(y.mean()) == found.high[0]
-    gaps = share_with_gaps(np.where(skipped, np.nan, both[0]), *both[1:])
-    for fill in (0, 1):
-        filled = share_of(np.where(skipped, fill, both[0]), *both[1:])
-        assert (gaps.low <= filled.low).all() and (filled.high <= gaps.high).all()
+def test_a_huge_topic_has_the_interval_of_a_large_one():
+    labelled, sizes = np.array([[25, 3], [4, 18], [0, 0]]), np.array([6, 4, 0])
+    large, huge = (share_of(Counts(labelled, 0 * sizes, n * sizes)) for n in (500, 10**6))
+    assert np.array(huge) == pytest.approx(np.array(large), abs=0.003)
 
 
 def test_the_planned_number_of_labels_reaches_the_margin():
-    y, f = population(0.4, 5000)
-    draws = np.random.default_rng(3).random((100, 5000)).argsort()
-    size = labels_for(0.04, share_of(y[draws[0, :300]], f[draws[0, :300]], f.mean(), 5000), 5000)
-    found = share_of(y[draws[:, :size]], f[draws[:, :size]], f.mean(), 5000)
-    assert np.mean(found.high - found.low) / 2 == pytest.approx(0.04, abs=0.004)
+    rng, gold = np.random.default_rng(3), (np.arange(5000) < 2000).astype(int)
+    predicted = np.where(rng.random(5000) < 0.85, gold, 1 - gold)
+
+    def drawn(size):
+        return counts_of(predicted, np.where(rng.permutation(5000) < size, gold, UNDRAWN), 2)
+
+    size = margins.labels_for(0.04, drawn(600))
+    widths = [np.ptp(share_of(drawn(size)), axis=0)[0] for _ in range(30)]
+    assert np.mean(widths) / 2 == pytest.approx(0.04, abs=0.004)

@@ -6,7 +6,7 @@ import pytest
 
 import chasm
 from chasm.shares.telling import paper_table, share_figure, topic_paragraph
-from examples import example_posts, example_sheet, trial_table
+from examples import example_posts, example_sheet
 from fixtures.figures import check_legible
 
 POSTS = example_posts()
@@ -47,17 +47,10 @@ def test_the_draw_is_unrelated_to_data_made_with_the_same_seed():
     assert 0.35 < numbers[chasm.draw_sample(POSTS, seed=0)["row"]].mean() < 0.65
 
 
-def test_the_trials_are_what_a_user_would_get():
-    found = pd.concat(chasm.estimate_shares(POSTS, example_sheet(POSTS, 20, s)) for s in range(3))
-    trials = trial_table(POSTS.rename(columns={"truth": "gold"}), [20], draws=3)
-    assert (found["high"] - found["low"]).mean() / 2 == pytest.approx(trials["margin"][20])
-
-
 def test_the_numbers_by_hand():
     bees, own = SHARES.iloc[0], POSTS.loc[SHEET["row"][:50]]
     y, everyone = (own["truth"] == "con") * 1.0, POSTS[:400]
-    slope = np.clip(np.polyfit(own["p_con"], y, 1)[0], 0, 1)
-    expected = y.mean() + slope * (everyone["p_con"].mean() - own["p_con"].mean())
+    expected = everyone["predicted"].map(y.groupby(own["predicted"]).mean()).mean()
     assert bees["share"] == pytest.approx(100 * expected)
     assert bees["counted"] == pytest.approx(100 * (everyone["predicted"] == "con").mean())
     assert bees["accuracy"] == pytest.approx(100 * (own["truth"] == own["predicted"]).mean())
@@ -186,7 +179,7 @@ def test_a_class_that_was_never_predicted(caplog):
         with pytest.raises(chasm.InputError, match="--class"):
             chasm.estimate_shares(posts, once)
         found = chasm.estimate_shares(posts, once, classes=["Off-topic"])
-        assert found.set_index(["topic", "label"])["share"]["bees", "Off-topic"] == 2
+        assert found.set_index(["topic", "label"])["share"]["bees", "Off-topic"].round() == 2
 
 
 def test_probabilities_that_are_empty_or_are_none_leave_the_labels(caplog):
@@ -232,6 +225,9 @@ def test_bad_arguments(bad):
 
 @pytest.mark.parametrize("n_topics", [1, 12, 60])
 def test_the_figure_and_the_table_show_each_value_under_its_name(n_topics):
+    def printed(column):
+        return pytest.approx(list(map(float, column)), abs=0.051)
+
     posts = POSTS.assign(topic=[f"topic {number % n_topics}" for number in POSTS.index])
     shares = chasm.estimate_shares(posts, example_sheet(posts, size=8))
     check_legible(figure := share_figure(shares))
@@ -239,5 +235,5 @@ def test_the_figure_and_the_table_show_each_value_under_its_name(n_topics):
     for ax in figure.axes:
         own = table.loc[[(tick.get_text(), ax.get_title()) for tick in ticks]]
         _, dots, crosses = ax.collections
-        assert dots.get_offsets()[:, 0].tolist() == own["Share (%)"].tolist()
-        assert crosses.get_offsets()[:, 0].tolist() == own["Counted (%)"].tolist()
+        assert dots.get_offsets()[:, 0].tolist() == printed(own["Share (%)"])
+        assert crosses.get_offsets()[:, 0].tolist() == printed(own["Counted (%)"])
