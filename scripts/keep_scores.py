@@ -30,8 +30,6 @@ OF_EACH_STANCE_CORPUS = {
     "leaderboards": leaderboard_table,
     "remedies": gains.gain_table,
     "remedies-setups": gains.setup_table,
-    "curves": curves.point_table,
-    "breadth": curves.breadth_table,
 }
 CONVERGED = {
     "argkp": "gaps seen-accuracy topics tasks compression erasure erasers controls "
@@ -59,6 +57,8 @@ def what_works(results: Results) -> Tables:
     for name, make in OF_EACH_STANCE_CORPUS.items():
         parts = {corpus: make(results.where(corpus=corpus)) for corpus in STANCE_CORPORA}
         yield name, pd.concat(parts, names=["corpus"])
+    points = curves.point_table(results.where(corpus="argkp")).query("curve in ['topics', 'texts']")
+    yield "curves", pd.concat({"argkp": points}, names=["corpus"])
 
 
 def findings(results: Results) -> pd.DataFrame:

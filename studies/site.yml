@@ -21,9 +21,9 @@
 - {<<: *tuned, corpus: tweeteval}
 
 # What closes the gap.
-- &closing {corpus: argkp, experiments: [remedies, curves]}
-- {<<: *closing, corpus: perspectrum}
-- {<<: *closing, corpus: tweeteval}
+- {corpus: argkp, experiments: [remedies, curves]}
+- {corpus: perspectrum, experiment: remedies}
+- {corpus: tweeteval, experiment: remedies}
 
 # How large the gap is. A task has 10,000 instances at most, to save time.
 - &probed {corpus: argkp, max_instances: 10000}

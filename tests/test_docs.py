@@ -51,9 +51,9 @@ def run_line(line, page, done):
         planned = page in ONLY_PLANNED and words[0] == "run"
         assert main(words + ["--dry-run"] * planned) == 0, line
         if words[0] == "sample":  # what a person would do next
-            sheet = pd.read_excel("to-label.xlsx")
+            sheet = pd.read_excel(words[-1])
             labels = noisy_table()["label"].to_numpy()[sheet["row"]]
-            sheet.assign(label=labels).to_excel("to-label.xlsx", index=False)
+            sheet.assign(label=labels).to_excel(words[-1], index=False)
     elif program == "make":  # these run the tests themselves, or take hours
         subprocess.run(["make", "--dry-run", *words], cwd=ROOT, check=True, capture_output=True)
     elif program == "pip":

@@ -35,8 +35,9 @@ def with_classes(record: Record, sheet: Sheet, typed: pd.Series, named: Any) -> 
             "Type those. If yours are new classes, name each with --class."
         )
     classes = classes_of(sheet, known, named, least=1)
-    new = [str(name).strip() for key, name in classes.items() if key not in known]
-    whole = all(re.fullmatch(r"0|-?[1-9][0-9]*", name) for name in new)
+    new = [key for key in classes if key not in known]
+    if not (whole := all(re.fullmatch(r"0|-?[1-9][0-9]*", key) for key in new)):
+        new = [str(classes[key]).strip() for key in new]
     kind = record.label_type if not new or (whole and record.label_type != "boolean") else "text"
     return record.model_copy(update={"classes": [*record.classes, *new], "label_type": kind})
 
@@ -82,4 +83,6 @@ def read_topics(
     names = {role: name for role, name in study.columns("text", "topic").items() if is_name(name)}
     pattern = study.topic_pattern or record.topic_pattern
     changes = {"columns": record.columns | names, "topic_pattern": pattern}
-    return record.model_copy(update=changes), rows, typed, sheet.seed is not None and not sheet.by
+    strata = sheet.texts["stratum"].groupby(rows["topic"]).nunique()  # each has a rate of its own
+    is_random = sheet.seed is not None and bool((strata == 1).all())
+    return record.model_copy(update=changes), rows, typed, is_random

@@ -131,6 +131,7 @@ class Classifier:
         if is_random and not any(among(self.learnt, rows["text"][typed.index].tolist())):
             note_accuracy(reader_of(new), new.lessons, rows, typed)
         usual = next(iter(new.lessons)) if len(new.lessons) == 1 else None
+        usual = ONE_TOPIC if ONE_TOPIC in new.lessons else usual
         return replace(new, record=new.record.model_copy(update={"usual_topic": usual}))
 
     def save(self, folder: str | os.PathLike) -> Path:
@@ -180,13 +181,13 @@ def lesson_names(record: Record, roles: pd.DataFrame) -> pd.Series:
     if "topic" not in roles:
         return pd.Series(record.usual_topic or "", roles.index)
     known = {plain_name(topic): topic for topic in record.adapted}
-    otherwise = ONE_TOPIC if ONE_TOPIC in known else ""
-    names = {topic: known.get(plain_name(topic), otherwise) for topic in roles["topic"].unique()}
+    names = {topic: known.get(plain_name(topic), "") for topic in roles["topic"].unique()}
     return roles["topic"].map(names)
 
 # %% ../../nbs/stages/calls/891_classifier.ipynb #dbd2a264
 def topic_notes(record: Record, roles: pd.DataFrame, names: pd.Series) -> Iterator[str]:
-    adapted, others = listed(record.adapted), roles[names == ""]
+    adapted = listed("texts with no topic" if t == ONE_TOPIC else t for t in record.adapted)
+    others = roles[names == ""]
     if record.adapted and "topic" not in roles and record.usual_topic != ONE_TOPIC:
         taken = "so they are taken to be on that" if record.usual_topic else "so that is not used"
         yield f"It is adapted to {adapted}. The texts have no topic column, {taken}."

@@ -135,11 +135,12 @@ def fit_run(run: Run, remedy: str, refit: bool | None, stored: Condition | None)
 # %% ../../nbs/stages/calls/892_fitting.ipynb #43d4a4b1
 def _ranked(run: Run, folder: Path | None, scratch: Path) -> Condition | None:
     (unit,) = run.units()
-    if folder and (stored := measured(folder, run, unit)):
-        return stored
     own = {"experiments": ("systems",), "out": scratch, "dev_topics": ()}
     with suppress(InputError):  # it cannot be folded
         design = Design(run.study.model_copy(update=own), run.design.corpus, systems.BLUEPRINT)
+        stored = measured(folder, run, unit) if folder else None
+        if stored and stored["instances"] == design.folded(unit.task).key:  # the same folds
+            return stored
         job = Job(Run(design, run.source), "systems")
         create_store(scratch)
         train(job.run, job.units)
@@ -153,14 +154,14 @@ def leader(
     "The run, any results of it, and how it was chosen."
     found = {run: _ranked(run, folder, scratch) for run in runs}
     if ranked := {run: score_of(c) for run, c in found.items() if c}:
-        scores, how = ranked, "it leads on new topics"
+        scores, how = ranked, "did best on new topics"
     else:
         tried = {run: fit_run(run, "none", None, None).record.training for run in runs}
         scores = {run: own.get("held_out", {}).get("cross") or 0 for run, own in tried.items()}
-        how = "it does best on held-out texts; there are too few topics to rank on new ones"
+        how = "did best on held-out texts, as there are too few topics to rank on new ones"
     best = max(scores, key=scores.__getitem__)
     each = in_words(f"{short_name(run.name)} {score:.1f}" for run, score in scores.items())
-    return best, found[best], f"It is {short_name(best.name)}, as {how}: {each}."
+    return best, found[best], f"Of the systems tried, {short_name(best.name)} {how}: {each}."
 
 # %% ../../nbs/stages/calls/892_fitting.ipynb #3c387213
 def fit(

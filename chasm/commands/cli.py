@@ -148,7 +148,7 @@ def _add_sample(sample: argparse.ArgumentParser) -> None:
     sample.add_argument("--size", type=int, default=50, metavar="N", help=about)
     about = "take the texts that teach chasm adapt the most; they give no shares"
     sample.add_argument("--choose", action="store_true", help=about)
-    about = "draw that many for each value of this column; COLUMN:month and :year bin dates"
+    about = "draw that many for each value of this column; COLUMN:month, :quarter, :year bin dates"
     sample.add_argument("--by", metavar="COLUMN", help=about)
     about = "the seed of the draw (default: the sheet's own, or else 0)"
     sample.add_argument("--seed", type=int, metavar="N", help=about)
@@ -161,7 +161,7 @@ def _add_estimate(estimate: argparse.ArgumentParser) -> None:
     about = "the texts that were sampled, with a column predicted"
     estimate.add_argument("source", type=path, metavar="PREDICTIONS", help=about)
     _add_sheet(estimate)
-    about = "give shares for each value of this column; COLUMN:month and :year bin dates"
+    about = "give shares for each value of this column; COLUMN:month, :quarter, :year bin dates"
     estimate.add_argument("--by", metavar="COLUMN", help=about)
     about = "say how many more labels would give shares to ± this many points (default: 5)"
     estimate.add_argument("--margin", type=float, default=5, metavar="POINTS", help=about)

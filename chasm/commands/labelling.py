@@ -80,6 +80,10 @@ def adapt_screen(
     for topic in changed[:MOST_ROWS]:
         where = "these texts" if topic == ONE_TOPIC else topic
         said.append(f"On {where}: {adapted_in_words(new.record.adapted[topic])}.")
+    said.append(
+        "The texts that you labelled are each predicted without their own label, so that shares "
+        "and accuracy stay honest. Some of those predictions will differ from what you typed."
+    )
     target = "relabelled.csv" if source.name == "labelled.csv" else "labelled.csv"
     words = ["chasm", "predict", path_word(out), path_word(source), "--out", target]
     command = shlex.join([*words, *predicting_flags(new.record, settings)])

@@ -27,9 +27,10 @@ from ..support.errors import RunError
 
 # %% ../../nbs/stages/commands/904_receipts.ipynb #bd4690ee
 def _stamps(study: Study) -> list[tuple]:
-    names = [*study.models, *study.tasks, study.pipeline]
-    names += [name.partition(":")[2] for name in map(str, study.models) if ":" in name]
-    places = [Path(name).expanduser() for name in names if isinstance(name, str) and name.strip()]
+    models = [str(getattr(model, "source", model)) for model in study.models]
+    names = [*models, *(name.partition(":")[2].strip() for name in models)]
+    names += [*study.tasks, study.pipeline]
+    places = [Path(name).expanduser() for name in names if name]
     paths = [path for place in places for path in (place, *sorted(place.glob("**/*")))]
     paths += sorted(Path(chasm.__file__).parent.glob("*/*.py"))
     paths.append(Path(sysconfig.get_path("purelib")))  # which changes with any installation

@@ -52,8 +52,8 @@ def print_results(
     screens = []
     for folder, metric in {study.out: study.metric for study in studies}.items():
         if own := [call for call in calls if call.store.folder == folder]:
-            remember_metric(own[0].store, metric)
             warn(results := open_results(folder, [k for call in own for k in call.keys], metric))
+            remember_metric(own[0].store, metric)
             experiments = list(dict.fromkeys(call.experiment for call in own))
             screens.append(ending(experiments, as_asked(results, own)))
     if as_json and len(screens) > 1:

@@ -51,10 +51,12 @@ def differences(known: Known, pairs: bool = True) -> pd.DataFrame:
             joined_up([(-1, share(topic, first, each)), (1, share(topic, second, each))])
             for each in (0.05, risk)
         )
-        for label, points in zip(known.classes, np.transpose([*plain, *wide[1:]]), strict=True):
+        numbers = [*plain, *wide[1:], *(share(topic, side, 0.05).value for side in (first, second))]
+        for label, points in zip(known.classes, np.transpose(numbers), strict=True):
             rows.append([topic, first, second, label, *100 * points, kind, risk])
     names = ["topic", "first", "second", "label", "difference", "low", "high"]
-    table = pd.DataFrame(rows, columns=[*names, "widened_low", "widened_high", "kind", "risk"])
+    names += ["widened_low", "widened_high", "first_share", "second_share"]
+    table = pd.DataFrame(rows, columns=[*names, "kind", "risk"])
     return table.assign(differs=(table["widened_low"] > 0) | (table["widened_high"] < 0))
 
 

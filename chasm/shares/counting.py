@@ -53,8 +53,9 @@ def corrected_topics(said: Predictions, sheet: Sheet, sample: pd.DataFrame) -> l
     lines = lines.join(sample.query("typed != ''")[["topic", "typed"]], how="inner")
     now = said.predicted[lines.index]
     changed = lines["said"] != list(map(said_of, lines["mark"], now))
+    changed &= ~said.has_probabilities[lines.index]
     mended = (now == lines["typed"])[changed].groupby(lines["topic"]).all()
-    if topics := [] if said.lists_classes else list(mended.index[mended]):
+    if topics := list(mended.index[mended]):
         log.warning(
             "Predictions of the sample have changed to agree with its labels, in: "
             f"{listed(topics)}. There the shares rest on the labels alone, and there is no "

@@ -88,7 +88,7 @@ def check_whole(name: str, value: Any, least: int) -> None:
 
 def blank_sheet(population: Population, drawn: pd.DataFrame, how: str) -> pd.DataFrame:
     "`drawn` holds some rows of `shuffled`."
-    drawn = drawn.sort_values(["stratum", "place"])
+    drawn = drawn.sort_values(["topic", "place", "stratum"])
     sheet = drawn.filter(["topic", "text", "pair"])
     if (ids := population.column("id")) is not None:
         sheet.insert(0, "id", ids[drawn.index])

@@ -143,6 +143,8 @@ def sample_file(
         seed = old.seed if old and old.seed else 0
     table = sheet_of(population, size, seed, old, by)
     said, instructions = _summary(table, old, out, choose), _instructions(population)
+    if by:
+        said += f" (up to {size:,} for each {by} of a topic)"
     if (old is None or len(table) > len(old.table)) and (copy := _write(table, out)):
         said += f" The file as it was is now {copy}."
     adapt = command_line("adapt", Path("CLASSIFIER"), source, labels=out, out="adapted", **flags)

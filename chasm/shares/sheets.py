@@ -22,7 +22,6 @@ from chasm.shares.drawing import (
     letters_of,
     mark_of,
     shuffled,
-    stamps,
 )
 from chasm.shares.population import (
     Population,
@@ -170,9 +169,10 @@ def sheet_of(
 ) -> pd.DataFrame:
     "With no seed, the texts are chosen."
     if old and (old.seed is None) != (seed is None):
-        how, fix = ("chosen", "Add") if old.seed is None else ("drawn at random", "Leave out")
-        cause = f"The texts of {old.name} were {how}."
-        raise InputError(f"{cause} {fix} --choose to extend it, or give another --out.")
+        how = "with --choose, and is not random" if old.seed is None else "at random"
+        fix = "Add --choose" if old.seed is None else "Leave out --choose"
+        cause = f"{old.name} was drawn {how}. For a new sheet, give another --out."
+        raise InputError(f"{cause} {fix} to extend this one.")
     if old and old.seed != seed:
         cause = f"{old.name} was drawn with seed {old.seed}, not {seed}."
         raise InputError(f"{cause} Give that seed to extend it, or start another sheet.")
@@ -189,10 +189,12 @@ def sheet_of(
         return blank_sheet(population, drawn, how)
     kept = old.table.astype(object)
     if by and not old.by:  # the start of a topic's shuffle is the start of each part's
-        kept["draw"] = stamps(population, texts.loc[old.table["row"]], how)
+        now = texts.loc[old.table["row"]].set_axis(kept.index).astype("str")
+        marks = kept["draw"].astype("str").str.rpartition("#")[2]
+        kept["draw"] = now["place"] + " of " + now["total"] + f" {how} #" + marks
     added = blank_sheet(population, drawn.drop(old.table["row"], errors="ignore"), how)
     lines = pd.concat([kept, added.astype(object)], ignore_index=True)
-    order = texts.loc[lines["row"]].reset_index().sort_values(["stratum", "place"]).index
+    order = texts.loc[lines["row"]].reset_index().sort_values(["topic", "place", "stratum"]).index
     return lines.loc[order].reset_index(drop=True).astype({"row": int})
 
 # %% ../../nbs/stages/shares/872_sheets.ipynb #0bb41f8f

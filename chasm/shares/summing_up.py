@@ -48,7 +48,7 @@ def advice(shares: pd.DataFrame, margin: float) -> tuple[str, int]:
     names = clipped([", ".join(row) for row in short[places].astype("str").to_numpy()])
     each = (f'{n:,} on "{name}"' for n, name in zip(short["more_labels"], names, strict=True))
     total = counted(short["more_labels"].sum(), "more label")
-    said = f"A margin of ±{margin:g} points would take about {total}"
+    said = f"A margin of ±{margin:g} points on every share would take about {total}"
     said += f": {listed(each, 5)}." if shares["topic"].nunique() > 1 and not places[1:] else "."
     if short["skipped"].any():
         said += " That includes the skipped texts, so label those first."
@@ -80,14 +80,19 @@ def paragraphs(known: Known, table: pd.DataFrame, margin: float) -> tuple[list[s
         whole = share_rows(known, known.cells, margin).reset_index().assign(topic=ONE_TOPIC)
         others.append(f"In the whole file: {topic_paragraph(whole)}")
     others += difference_paragraphs(known, table)
+    if len(table):
+        others[-1] += " All this speaks of the texts in this file, and not of others like them."
     return own, [*others, method_paragraph(topics, compared=bool(others))]
+
+
+_CAPTION = "Estimated shares. Counted is the share of the classifier's own labels."
 
 
 def write_files(shares: pd.DataFrame, said: list[str], out: Path) -> None:
     from chasm.reports.writing import save_figure
 
     texts = {"txt": "\n\n".join(map(visible, said)) + "\n"}
-    texts["tex"] = as_latex(paper_table(shares))
+    texts["tex"] = f"% Needs booktabs. For the caption: {_CAPTION}\n{as_latex(paper_table(shares))}"
     with TemporaryDirectory() as scratch:
         save_figure(share_figure(shares), Path(scratch, "shares"))
         files = {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
@@ -132,6 +137,6 @@ def estimate_file(
     if not few or len(others) > 5:
         said.append("There are too many comparisons to show. chasm.compare_shares has them all.")
     said += [more, f"For a paper, {files}."]
-    shown = paper_table(shares).drop(columns="Its 95% CI", errors="ignore")
+    shown = paper_table(shares).drop(columns="Accuracy CI", errors="ignore")
     shown = shown.rename(columns=lambda name: name.removesuffix(" (%)"))
     return Screen(said, shown, key, command, lambda: about)

@@ -78,23 +78,26 @@ def method_paragraph(shares: pd.DataFrame, compared: bool = False) -> str:
 
 # %% ../../nbs/stages/shares/876_telling.ipynb #62ade53a
 def _side(names: tuple) -> str:
-    return f'"{names[0]}"' if len(names) == 1 else f'"{names[0]}" to "{names[-1]}"'
+    return f'"{names[0]}"' if len(names) == 1 else f"{names[0]} through {names[-1]}"
 
 
 def difference_sentence(known: Known, row: Any) -> str:
-    share, sides = f'share of "{row.label}"', f"in {_side(row.second)} than in {_side(row.first)}"
+    first, second = _side(row.first), _side(row.second)
     if pd.isna(row.difference):
-        return f"{_side(row.first)} and {_side(row.second)} cannot be compared, for lack of labels."
+        return f"There are too few labels to compare {first} with {second}."
     low, high = sorted(np.sign(row.difference or 1) * end for end in (row.low, row.high))
-    size = f"{abs(row.difference):.1f} points {'lower' if row.difference < 0 else 'higher'}"
-    said = f"{size} {sides} (95% CI {low:z.1f} to {high:z.1f})"
-    if row.differs:
+    size = f"{abs(row.difference):.1f} points (95% CI {low:z.1f} to {high:z.1f})"
+    before, after = f"{row.first_share:.1f}% in {first}", f"{row.second_share:.1f}% in {second}"
+    if row.differs and row.kind != "pair":
         change = "fell" if row.difference < 0 else "rose"
-        return f"The {share} {'' if row.kind == 'pair' else f'{change}: it '}is {said}."
-    luck = "given the number of comparisons, that" if low > 0 else "that"
+        return f'The share of "{row.label}" {change} from {before} to {after}, by {size}.'
+    said = f'The share of "{row.label}" is {before} and {after}, a difference of {size}.'
+    if row.differs:
+        return said
+    luck = "Given the number of comparisons, that" if low > 0 else "That"
     more = labels_to_settle(known, row)
     settle = f" About {counted(more, 'more label')} there would settle it." if more else ""
-    return f"The {share} seems {said}, but {luck} may be luck.{settle}"
+    return f"{said} {luck} may be luck.{settle}"
 
 # %% ../../nbs/stages/shares/876_telling.ipynb #53e0eed7
 def difference_paragraphs(known: Known, table: pd.DataFrame) -> Iterator[str]:
@@ -105,11 +108,13 @@ def difference_paragraphs(known: Known, table: pd.DataFrame) -> Iterator[str]:
     for topic, own in table.groupby("topic", dropna=False):
         own = own.drop_duplicates(["first", "second"])
         pairs = own.query("kind == 'pair'")
-        shown = pd.concat([own.drop(pairs.index).sort_values("kind"), pairs.query("differs")[:3]])
+        shown = pd.concat(
+            [own.drop(pairs.index).sort_values("kind")[::-1], pairs.query("differs")[:3]]
+        )
         rows = (shown if len(shown) else pairs[:1]).itertuples()
         said = [difference_sentence(known, row) for row in rows]
-        if len(every := own.query("kind != 'halves'")) > 1:
-            said.append(f"Pairs that clearly differ: {every['differs'].sum():,} of {len(every):,}.")
+        if len(own) == len(pairs) > 1:
+            said.append(f"Pairs that clearly differ: {own['differs'].sum():,} of {len(own):,}.")
         where = "" if pd.isna(topic) or topic == ONE_TOPIC else f'On "{topic}": '
         yield where + " ".join(said)
 
@@ -127,7 +132,7 @@ def paper_table(shares: pd.DataFrame) -> pd.DataFrame:
 
     of_class = {"Share (%)": shares["share"], "95% CI": spans(""), "Counted (%)": shares["counted"]}
     of_topic = {"Labelled": shares["labelled"].astype("Int64"), "Accuracy (%)": shares["accuracy"]}
-    of_topic["Its 95% CI"] = spans("accuracy_")
+    of_topic["Accuracy CI"] = spans("accuracy_")
     once = pd.DataFrame(of_topic)[~shares.duplicated(places := places_in(shares))]
     names = pd.MultiIndex.from_frame(shares[[*places, "label"]].astype("str"))
     return readable(pd.DataFrame(of_class).join(once).set_axis(names))

@@ -93,8 +93,9 @@ def unusable(record: Record) -> str:
     if not (score := record.score or record.training.get("held_out")) or is_usable(score):
         return ""
     words = metric_called(record.metric).words
+    topic = "a new topic that it is not adapted to" if record.adapted else "a new topic"
     return (
-        f"This classifier is not usable on a new topic: its {words} is {score['cross']:.1f}, where "
+        f"This classifier is not usable on {topic}: its {words} is {score['cross']:.1f}, where "
         f"guessing gets {score['chance']:.1f}. Label 20 texts of that topic, and use chasm adapt."
     )
 
@@ -132,7 +133,7 @@ def facts_of(record: Record) -> dict[str, str]:
 
 def cautions_of(record: Record) -> Iterator[str]:
     if cause := unusable(record):
-        yield f"{cause} Topics that it is adapted to are not new." if record.adapted else cause
+        yield cause
     if record.training.get("leaked"):
         yield ("It has no score, as its model had been tuned on these texts already. Any score on "
                "them would be too high.")  # fmt: skip

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from chasm.runs.store import Store, last_metric
 from fixtures.processes import units
 from fixtures.tiny import save_tiny
 from fixtures.toy import toy_table
@@ -42,6 +43,10 @@ def test_a_repeat_needs_no_kernel_and_no_pytorch_until_something_changes(tmp_pat
 
     other, same, heavy = run(tmp_path, "--epochs=2", "--metric=accuracy")
     assert (other["metric"], same, heavy) == ("accuracy", notes, "False False")
+
+    with pytest.raises(AssertionError, match="no label 'typo'"):
+        run(tmp_path, "--epochs=2", "--metric=f1:typo")
+    assert last_metric(Store(tmp_path / "results")) == "accuracy"
 
     (tmp_path / "tiny/config.json").touch()  # the same model, as only opening it can tell
     assert run(tmp_path, "--epochs=2") == (first, notes, "False True")

@@ -80,6 +80,7 @@ def test_a_sheet_by_parts_weights_them_and_extends_one_by_topic():
     assert posts["outlet"][more["row"]].value_counts().tolist() == [60, 60]
     assert set(more["row"][more["label"] != ""]) == set(first["row"])
     assert chasm.estimate_shares(posts, more)["skipped"].sum() == 0
+    assert posts["outlet"][more["row"][:6]].value_counts().tolist() == [3, 3]  # they take turns
     (con, _) = chasm.estimate_shares(posts, filled(posts, 60, by="outlet")).itertuples()
     assert con.low < 30 < con.high < 50  # the sample itself is 61% against
     with pytest.raises(chasm.InputError, match="was drawn by outlet"):
@@ -108,12 +109,35 @@ def test_corrected_predictions_give_way_to_their_probabilities(caplog):
     assert found.equals(chasm.estimate_shares(posts, sheet)) and "corrected by hand" in caplog.text
 
 
-def test_without_probabilities_they_leave_the_labels_alone():
-    sheet = example_sheet(posts := example_posts().drop(columns=["p_con", "p_pro"]))
-    found = chasm.estimate_shares(corrected(posts, sheet), sheet)
+@pytest.mark.parametrize("empty", [{}, {"p_con": np.nan, "p_pro": np.nan}])
+def test_without_probabilities_they_leave_the_labels_alone(empty):
+    sheet = example_sheet(posts := example_posts().drop(columns=["p_con", "p_pro"]).assign(**empty))
+    found = chasm.estimate_shares(mended := corrected(posts, sheet).assign(outlet="one"), sheet)
     plain = 100 * sheet.groupby("topic")["label"].value_counts(normalize=True).sort_index()
     assert found["share"].tolist() == pytest.approx(plain.tolist())
     assert found["accuracy"].isna().all()
+    longer = chasm.draw_sample(mended, 60, labels=sheet, by="outlet")
+    assert chasm.estimate_shares(mended, longer).equals(found)
+
+
+@pytest.mark.parametrize(
+    ("by", "cells", "parts", "in_time"),
+    [
+        ("party", [10, 2], ["2", "10"], False),
+        ("wave", [10, 2], ["2", "10"], True),
+        ("when", [2021, 1999], ["1999", "2021"], True),
+        ("when:quarter", ["3 May 2024", "1 Feb 2024"], ["2024Q1", "2024Q2"], True),
+        ("when:year", [20210304, 19991231], ["1999", "2021"], True),
+        ("when:month", ["2024-01-31T20:00-05:00", "1 Feb 2024"], ["2024-01", "2024-02"], True),
+    ],
+)
+def test_only_times_are_taken_for_times(by, cells, parts, in_time):
+    name, posts = by.partition(":")[0], example_posts()[:40]
+    posts, sheet = posts.assign(**{name: cells * 20}), example_sheet(posts, 20)
+    found = chasm.estimate_shares(posts, sheet, by=by)[name]
+    assert (list(found.unique()), found.cat.ordered) == (parts, in_time)
+    with pytest.raises(chasm.InputError, match="is empty"):
+        chasm.estimate_shares(posts.assign(**{name: ""}), sheet, by=by)
 
 
 def test_another_threshold_or_classifier_is_no_correction(caplog):
@@ -137,6 +161,6 @@ def test_dated_posts_get_to_a_sentence_a_figure_and_plain_latex(tmp_path, monkey
     assert main([*command, "--out=paper", "--json"]) == 0
     answer = json.loads(capsys.readouterr().out)
     assert "--by date:month" in answer["next"]
-    assert 'The share of "con" rose' in (tmp_path / "paper/shares.txt").read_text()
+    assert 'share of "con" rose from' in (tmp_path / "paper/shares.txt").read_text()
     assert "allowbreak" not in (tmp_path / "paper/shares.tex").read_text()
     assert (tmp_path / "paper/shares.pdf").stat().st_size > 5000

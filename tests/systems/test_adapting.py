@@ -100,6 +100,23 @@ def test_a_file_with_no_topic_is_one_topic(svm, caplog):
     assert accuracy(svm.adapt(posts, filled(posts)), posts) > 0.9
     assert accuracy(svm.adapt(trams(), filled(trams())), posts) > 0.9
     assert "adapted to streetcars. The texts have no topic column" in caplog.text
+    both = svm.adapt(trams(topic="buses"), filled(trams(topic="buses"))).adapt(posts, filled(posts))
+    assert accuracy(both, posts) > 0.9 and both.predict(toy_table()).equals(
+        svm.predict(toy_table())
+    )
+
+
+def test_a_new_class_that_is_a_number_keeps_the_labels_numbers():
+    old = chasm.fit(toy_table().assign(label=lambda t: (t["label"] == "pro") * 1), model="svm")
+    sheet = chasm.draw_sample(trams(), 4).assign(label=[0, 1, None, 2])
+    assert old.adapt(trams(), sheet).classes == [0, 1, 2]
+
+
+def test_a_sample_of_unequal_parts_gives_no_accuracy(svm):
+    posts = trams().assign(outlet=["a"] * 100 + ["b"] * 20)
+    assert svm.adapt(posts, filled(posts, 10, by="outlet")).record.adapted == {
+        "streetcars": {"labels": 20}
+    }
 
 
 def test_a_class_that_only_the_sheet_has_is_learnt_and_a_slip_is_refused(svm):
@@ -208,6 +225,10 @@ def test_fit_keeps_the_leader_whether_or_not_it_was_stored(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     unasked = chasm.fit(table := noisy_table())
     assert not list(tmp_path.iterdir())
+    chasm.run(
+        table, experiment="systems", model=unasked.record.system, test_topic="bees", out="one"
+    )
+    assert chasm.fit(table, results="one").record.score == unasked.record.score
     best = chasm.run(table, experiment="systems").dropna(subset="seeds").iloc[0]
     monkeypatch.setattr("chasm.calls.fitting.train", None)
     for kept in (unasked, chasm.fit(table)):
