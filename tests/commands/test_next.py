@@ -97,11 +97,13 @@ def test_from_inspect_to_the_report(follow, case):
     ranking, asked = follow(f"chasm run {corpus} --model svm --seed 0")
     last, ranked = follow(ranking)
     assert "--experiment systems" in ranking and ranked == asked and len(asked) == 1
-    assert last == follow("chasm status results")[0] == "chasm report results"
+    report = follow("chasm status results")[0]
+    assert report == "chasm report results"
+    assert last in (report, "chasm sample NEW_FILE --choose --size 20")  # if nothing is usable
     if "--stance-input" not in corpus and "--corpus-name" not in corpus:  # which inspect lacks
         assert follow(follow(f"chasm inspect {corpus}")[0] + " --seed 0")[1] == asked
     if case == "plain":
-        assert not follow(last)[0].startswith("chasm") and Path("results/tables").exists()
+        assert not follow(report)[0].startswith("chasm") and Path("results/tables").exists()
 
 
 @pytest.mark.slow
