@@ -50,12 +50,12 @@ def test_each_command_gives_the_next(run):
     assert "not shares" in said.err and "Next" not in said.out
     said = run("chasm predict kept new.csv --out 'my labels.csv'")
     drew = run(next_of(said.err))
-    fill("to-label.xlsx", new["label"])
+    fill("random-sample.xlsx", new["label"])
     found = run(next_of(drew.out) + " --margin 1")
     assert 'Of the 60 texts on "orchards", an estimated' in found.out
     assert max(map(len, found.out.splitlines()[:-1])) <= 80
     assert "kept its 100 labels" in run(next_of(found.out)).out
-    fill("to-label.xlsx", new["label"])
+    fill("random-sample.xlsx", new["label"])
     assert "margin is within ±1 points" in run(next_of(drew.out) + " --margin 1").out
 
 

@@ -83,7 +83,7 @@ def test_another_language_goes_the_whole_way_with_no_model_flag(language, capsys
     first = said("run", "corpus.csv")
     assert "--model names others" in " ".join(first["answer"]) and first["summary"][0]["cross"] > 90
     board = pd.DataFrame(said(*first["next"].split()[1:])["summary"]).dropna(subset="input")
-    assert board["model"].str.contains("svm|multilingual|mDeBERTa").tolist() == [True] * 4
+    assert board["model"].str.contains("svm|multilingual|mDeBERTa").tolist() == [True] * 3
     assert board["cross"].min() > 80
     command = said("fit", "corpus.csv")["next"].replace("NEW_FILE", "corpus.csv")
     assert main(command.split()[1:]) == 0
