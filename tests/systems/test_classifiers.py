@@ -69,7 +69,8 @@ def test_a_tuned_one_loads_in_transformers(kinds):
     pairs = NEW["topic"].tolist(), NEW["text"].tolist()
     inputs = AutoTokenizer.from_pretrained(root / "tune")(*pairs, padding=True, return_tensors="pt")
     with torch.no_grad():
-        found = model(**inputs).logits.softmax(dim=1)
+        sharpness = chasm.load_classifier(root / "tune").record.sharpness
+        found = (sharpness * model(**inputs).logits).softmax(dim=1)
     names = [f"p_{model.config.id2label[number]}" for number in range(3)]
     assert np.allclose(found, before["tune"][names], atol=1e-5)
 
@@ -104,15 +105,14 @@ def test_before_its_refit_a_probe_is_that_folds_unit(measured, remedy):
     settings = {"model": hashed_words, "remedy": remedy, "dev_topic": set(corpus["topic"][dev])}
     settings["with_test_set"] = True
     unit = chasm.load_predictions(measured[1], remedy=remedy, setup="cross", fold=1)
-    first, second = (
-        chasm.fit(corpus.loc[sorted(known)], refit=refit, **settings).predict(
-            corpus.loc[unit["row"]]
-        )
-        for refit in (False, True)
-    )
-    assert first["predicted"].tolist() == unit["predicted"].tolist()
-    assert np.allclose(first["p_pro"], unit["p_pro"], atol=1e-5)
-    assert not np.allclose(second["p_pro"], unit["p_pro"], atol=1e-3)
+    for refit, within in ((False, 1e-5), (True, 1e-3)):
+        kept = chasm.fit(corpus.loc[sorted(known)], refit=refit, **settings)
+        found = kept.predict(corpus.loc[unit["row"]])
+        columns = [f"p_{label}" for label in kept.classes]
+        scaled = unit[columns].to_numpy(float) ** kept.record.sharpness
+        same = np.allclose(found[columns], scaled / scaled.sum(axis=1, keepdims=True), atol=within)
+        assert same != refit
+        assert refit or found["predicted"].tolist() == unit["predicted"].tolist()
 
 
 def test_the_card_quotes_only_the_same_systems_score(measured, caplog):
