@@ -122,12 +122,12 @@ def bags(texts, spans):
 def test_near_copies_give_the_curve_of_labels_no_gain():
     rng, rows = np.random.default_rng(0), []
     for topic in range(5):
-        for _ in range(30):
+        for _ in range(90):
             stem, label = " ".join(f"w{n}" for n in rng.integers(5000, size=12)), rng.integers(2)
             rows += [(f"{stem} end{n}", f"t{topic}", f"l{label}") for n in range(4)]
     table = pd.DataFrame(rows, columns=["text", "topic", "label"])
     points = chasm.run(table, experiment="curves", model=bags).set_index("target_labels")
-    assert points["gain"][20] < 10 and points["fixed_low"][20] < 0
+    assert abs(points["gain"][20]) < 10 and points["fixed_low"][20] < 0
 
 
 def topical(texts, spans):
