@@ -37,7 +37,7 @@ test-oldest: .venv-oldest/.floors
 	$(PYTHON) -m venv --clear .venv-oldest
 	$(PYTHON) scripts/floors.py >.venv-oldest/floors.txt
 	.venv-oldest/bin/pip install --quiet --no-compile --constraint .venv-oldest/floors.txt \
-		--editable . build datasets hypothesis pytest pytest-xdist 'setuptools>=77'
+		--editable . build datasets hypothesis krippendorff pytest pytest-xdist 'setuptools>=77'
 	touch $@
 
 test-wheel:

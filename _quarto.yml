@@ -71,6 +71,8 @@ website:
             contents: stages/probes/*.ipynb
           - section: Scoring
             contents: stages/scoring/*.ipynb
+          - section: Kinds of label
+            contents: stages/kinds/*.ipynb
           - section: Runs
             contents: stages/runs/*.ipynb
           - section: Systems

@@ -159,6 +159,60 @@ def synthetic_topics(
     return 4 * features.astype(np.float32), labels, topics.astype(str)
 
 
+def _planted(vectors: np.ndarray, topics: np.ndarray, labels: Any) -> tuple[pd.DataFrame, Any]:
+    "A table, and an encoder that gives each of its texts its vector."
+
+    def planted(texts: list[str], spans: list[tuple[int, int, int]]) -> np.ndarray:
+        return vectors[[int(texts[i].split()[-1]) for i, _, _ in spans]]
+
+    texts = [f"text {number}" for number in range(len(topics))]
+    return pd.DataFrame(
+        {"text": texts, "topic": [f"t{t}" for t in topics], "label": labels}
+    ), planted
+
+
+def _amounts(
+    seed: int, own: float, n_topics: int, size: int, outputs: int
+) -> tuple[np.ndarray, ...]:
+    "Each topic has six features of its own, on which a share `own` of the signal lies."
+    rng, topics = np.random.default_rng([seed, n_topics]), np.repeat(np.arange(n_topics), size)
+    shared, words = rng.normal(size=(2, len(topics), 6))
+    weights = np.random.default_rng(0).normal(size=(6, outputs))
+    weights /= np.linalg.norm(weights, axis=0)
+    amounts = ((1 - own) ** 0.5 * shared + own**0.5 * words) @ weights
+    place = np.eye(n_topics)[topics]
+    features = [shared, place, (place[:, :, None] * words[:, None]).reshape(len(topics), -1)]
+    return np.hstack(features[: 3 if own else 2]), topics, amounts + rng.normal(size=amounts.shape)
+
+
+def scored_topics(
+    seed: int, levels: float = 0, own: float = 0, n_topics: int = 9, size: int = 100
+) -> Any:
+    "Made-up scores, whose means differ between topics by about `levels`."
+    vectors, topics, amounts = _amounts(seed, own, n_topics, size, 1)
+    means = levels * np.random.default_rng([seed, 1]).normal(size=n_topics)
+    return _planted(vectors, topics, amounts[:, 0] + means[topics])
+
+
+def tagged_topics(seed: int, own: float = 0, n_topics: int = 9, size: int = 100) -> Any:
+    "Made-up sets of three labels, the last of which is rare."
+    vectors, topics, amounts = _amounts(seed, own, n_topics, size, 3)
+    names = np.array(["cost", "nature", "safety"])
+    return _planted(vectors, topics, [names[ticks].tolist() for ticks in amounts > [0, 0.7, 1.5]])
+
+
+def voted_topics(
+    seed: int, own: float = 0, n_topics: int = 9, size: int = 100, hard: int = 1
+) -> Any:
+    "Five made-up annotators, who only guess on the first `hard` topics."
+    vectors, topics, amounts = _amounts(seed, own, n_topics, size, 1)
+    noise, votes = np.random.default_rng([seed, 2]).normal(size=(5, len(topics))), []
+    for number, seen in enumerate(amounts[:, 0] * (topics >= hard) + 0.5 * noise):
+        table, encoder = _planted(vectors, topics, np.where(seen > 0, "pro", "con"))
+        votes.append(table.assign(annotator=f"a{number}"))
+    return pd.concat(votes, ignore_index=True), encoder
+
+
 class FakeServer:
     """OpenAI's protocol on this machine, for a made-up model called toy.
 

@@ -45,7 +45,7 @@ def main(asked: list[str]) -> None:
     )
 
     frozen = [rows.default, rows.cold, rows.explanations, rows.probes, rows.encoding, rows.layers]
-    frozen += [first_run.first, first_run.again, architectures.architectures]
+    frozen += [first_run.first, first_run.labels, first_run.again, architectures.architectures]
     systems = [tunings.tuning, tunings.lora, learning.learning, prompting.prompting]
     systems += [closing.ranking, closing.closing, closing.labelling, adapting.adapting]
     systems += [served.serving, served.entailment]

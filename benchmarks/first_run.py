@@ -8,6 +8,9 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import pandas as pd
+from sklearn.feature_extraction.text import CountVectorizer
+
 import chasm
 from benchmarks.measuring import ROUNDS, Row, command, ratios, seconds
 from benchmarks.rows import Bench
@@ -33,6 +36,25 @@ def first(bench: Bench) -> Iterator[Row]:
     beside = "a plain script of `sentence-transformers` and scikit-learn"
     detail = f"{median(ours):.0f} s against {median(theirs):.0f} s"
     yield Row(measured, beside, ratios(ours, theirs), "times as long", detail)
+
+
+def labels(bench: Bench) -> Iterator[Row]:
+    rows = chasm.load_corpus(bench.named_or_default("tweeteval")).sample(TEXTS, random_state=0)
+    words = CountVectorizer(binary=True, max_features=20).fit(rows["text"])  # each is a label
+    ticks = pd.DataFrame(words.transform(rows["text"]).toarray(), rows.index).add_prefix("has")
+    rows[["text", "topic"]].join(ticks).to_csv(corpus := bench.folder / "labels.csv", index=False)
+
+    def cold(count: int, number: int) -> float:
+        out, flags = bench.folder / f"labels-{count}-{number}", ticks.columns[:count]
+        named = (f"--label-column={name}" for name in flags)
+        return command("run", corpus, *named, "--device", "cpu", "--out", out, cache=out / "cache")[
+            0
+        ]
+
+    twenty, one = zip(*((cold(20, n), cold(1, n)) for n in range(ROUNDS)), strict=True)
+    detail = f"{median(twenty):.0f} s against {median(one):.0f} s"
+    measured = f"A cold run on {TEXTS:,} texts with twenty labels"
+    yield Row(measured, "one label", ratios(twenty, one), "times as long", detail)
 
 
 def again(bench: Bench) -> Iterator[Row]:

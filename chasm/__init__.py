@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     from .reports.writing import report
     from .results.frames import compare, gaps, load_predictions, load_results
     from .results.rankings import leaderboard
-    from .shares.comparing import compare_shares
-    from .shares.estimating import estimate_shares
+    from .shares.answers import compare_shares, estimate_shares
     from .shares.sheets import draw_sample
     from .support.errors import InputError, RunError
 
@@ -39,9 +38,9 @@ _HOMES = {
     "InputError": "support.errors",
     "RunError": "support.errors",
     "compare": "results.frames",
-    "compare_shares": "shares.comparing",
+    "compare_shares": "shares.answers",
     "draw_sample": "shares.sheets",
-    "estimate_shares": "shares.estimating",
+    "estimate_shares": "shares.answers",
     "fit": "calls.fitting",
     "gaps": "results.frames",
     "leaderboard": "results.rankings",

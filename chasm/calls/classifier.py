@@ -18,12 +18,12 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from .adapting import Lessons, note_accuracy, read_topics, taught
-from ..data.labels import LabelType, label_type, label_values, typed_labels
+from .adapting import Lessons, note_accuracy, read_topics, taught, typed_numbers
+from ..data.labels import LabelType, label_type, label_values
 from ..data.new_texts import NewTexts, read_new
 from ..encoders.batches import AT_ONCE
 from ..encoders.spans import Encoder
-from ..probes.confidence import sharpened
+from ..kinds.kind import CLASSES, asked_as, kind_called, metric_of
 from ..probes.remedies import REMEDIES
 from ..reading.roles import plain_name
 from ..results.conditions import Condition
@@ -36,15 +36,15 @@ from ..runs.registry import SYSTEMS, system_class
 from ..runs.runs import Run, methods_used, provenance
 from ..runs.settings import LOADING, READING_NEW, Study, only
 from ..runs.units import Unit
-from ..scoring.metrics import USUAL_METRIC, Metric, metric_called
+from ..scoring.metrics import USUAL_METRIC, Metric
 from ..scoring.scores import tally_of
-from ..shares.population import ONE_TOPIC, key_of
+from ..shares.population import ONE_TOPIC
 from ..support.errors import InputError, listed
 from ..support.terminal import progress
 from ..support.threads import slices
 from ..systems.cards import card_of, is_name, remedy_notes, unusable, wanted_by
 from ..systems.folders import Record, read_record, write_folder
-from ..systems.lessons import Reader, load_lessons, save_lessons, texts_in
+from ..systems.lessons import Reader, load_lessons, save_lessons, texts_in, widened
 from ..systems.protocol import Fitted, Prediction, system_of, texts_of, trial_of
 from ..systems.saved_models import address_of, revisions_of
 
@@ -52,8 +52,9 @@ from ..systems.saved_models import address_of, revisions_of
 def with_labels(
     new: NewTexts, record: Record, found: Prediction, learnt: Collection[str] = ()
 ) -> pd.DataFrame:
-    classes = record.classes
+    classes, kind = record.classes, kind_called(record.label_kind)
     added = pd.DataFrame(found.probabilities, new.roles.index, [f"p_{label}" for label in classes])
+    added = added if kind.has_probabilities else added[[]]
     known = among(learnt, new.roles["text"].tolist()) if learnt else []
     if any(known):
         added["trained_on"] = pd.array(known, "boolean")
@@ -62,8 +63,8 @@ def with_labels(
             "marks them. Leave them out of any score."
         )
     added, table = added.reindex(range(len(new.table))), new.table.copy()
-    chosen = pd.Series(found.classes, new.roles.index).reindex(added.index, fill_value=-1)
-    added.insert(0, "predicted", typed_labels(classes, record.label_type, chosen.to_numpy(int)))
+    places = new.roles.index.get_indexer(added.index)
+    added.insert(0, "predicted", kind.given(found.classes, classes, record.label_type, places))
     return _beside(table, added)
 
 
@@ -126,8 +127,9 @@ class Classifier:
         """
         study = only(settings, READING_NEW, "adapt")
         record, rows, typed, is_random = read_topics(self.record, table, labels, study, classes)
-        places = {key_of(name): at for at, name in enumerate(record.classes)}
-        new = taught_by(replace(self, record=record), rows, typed[typed != ""].map(places))
+        new = taught_by(
+            replace(self, record=record), rows, typed_numbers(record, typed[typed != ""])
+        )
         if is_random and not any(among(self.learnt, rows["text"][typed.index].tolist())):
             note_accuracy(reader_of(new), new.lessons, rows, typed)
         usual = next(iter(new.lessons)) if len(new.lessons) == 1 else None
@@ -193,6 +195,8 @@ def topic_notes(record: Record, roles: pd.DataFrame, names: pd.Series) -> Iterat
         yield f"It is adapted to {adapted}. The texts have no topic column, {taken}."
     elif record.adapted and len(others):
         yield f"It is adapted to {adapted}, and not to {listed(others['topic'].unique())}."
+    if len(others) and record.options.get("relative"):
+        yield "On a topic that it is not adapted to, its scores are on a scale from 0 to 1."
     if len(others) and (cause := unusable(record)):
         yield cause
 
@@ -203,29 +207,33 @@ def label(classifier: Classifier, new: NewTexts) -> pd.DataFrame:
     notes = [*new.notes, *remedy_notes(record.remedy, roles["topic"].to_numpy(object))]
     for note in [*notes, *topic_notes(record, new.roles, names)]:
         logging.getLogger("chasm").warning(note)
-    probabilities, chosen = np.zeros((len(roles), len(record.classes))), np.zeros(len(roles), int)
+    probabilities = np.zeros((len(roles), len(record.classes)))
+    chosen = classifier.fitted.kind.choose(probabilities.copy(), {})
     for name, at in names.groupby(names).indices.items():
         for part in slices(len(at), AT_ONCE if name else len(at)):
             found = _predicted(classifier, str(name), roles.iloc[at[part]])
             probabilities[at[part], : found.probabilities.shape[1]] = found.probabilities
-            chosen[at[part]] = found.classes
+            chosen[at[part]] = (
+                widened(found.classes, chosen.shape[1]) if chosen.ndim > 1 else found.classes
+            )
     return with_labels(new, record, Prediction(probabilities, chosen=chosen), classifier.learnt)
 
 
 def _predicted(classifier: Classifier, lesson: str, rows: pd.DataFrame) -> Prediction:
     if lesson:
-        return Prediction(classifier.lessons[lesson].probabilities(reader_of(classifier), rows))
+        outputs = classifier.lessons[lesson].probabilities(reader_of(classifier), rows)
+        return Prediction(outputs, chosen=classifier.fitted.kind.choose(outputs, {}))
     texts, topics = texts_in(rows, classifier.record.beside), rows["topic"].to_numpy(object)
     with progress("Labelling", len(texts), "texts") as bar:
         found = classifier.fitted.predict(texts, topics, bar.update)
-    honest = sharpened(found.probabilities, classifier.record.sharpness)
+    honest = classifier.fitted.kind.sharpened(found.probabilities, classifier.record.sharpness)
     return Prediction(honest, chosen=found.classes)
 
 # %% ../../nbs/stages/calls/891_classifier.ipynb #3ff299a7
 def _label_type(run: Run, name: str) -> LabelType:
     corpus, task = run.design.corpus, run.design.folded(name).task
     column = corpus.columns.get("label", "").casefold() if name == "stance" else name
-    if column not in corpus.table:
+    if column not in corpus.table or task.kind != "class":
         return "text"
     return label_type(corpus.table[column].iloc[task.instances["row"]], task.classes)
 
@@ -236,6 +244,10 @@ def record_of(run: Run, unit: Unit, fitted: Fitted) -> Record:
     if hasattr(model, "options"):
         own = {"own_pooling": model.pooled_by} if model.pooled_by and "layer" in options else {}
         options["encoder"] = vars(model.options) | own
+    if "steps" in (instances := run.design.folded(unit.task).task.instances):
+        options["relative"] = (
+            instances["label"].astype(float).groupby(instances["topic"]).std().mean()
+        )
     beside: Any = "pair" if "pair" in corpus.rows else "topic"
     named = {role: getattr(study, f"{role}_column") for role in ("text", "topic", "pair")}
     if "pair" in corpus.rows:  # so that the same half is the text again
@@ -278,8 +290,12 @@ def with_scores(
         record.training["extremes"] = extreme_topics(stored.tallies["cross"])
     elif len(tried) and not record.training["leaked"]:
         record.training["held_out"] = score_on_card(tally_of(tried, True, metric))
-    name = None if metric == USUAL_METRIC else metric.name
-    changes = {"score": score, "metric": name, "sharpness": sharpness_of(tried)}
+    name = None if asked_as(metric) == USUAL_METRIC.name else metric.name
+    changes = {
+        "score": score,
+        "metric": name,
+        "sharpness": sharpness_of(tried, kind_called(record.label_kind)),
+    }
     return record.model_copy(update=changes)
 
 # %% ../../nbs/stages/calls/891_classifier.ipynb #8cc1ee6c
@@ -298,8 +314,11 @@ def classifier_of(
         tried = held_out_predictions(run, unit, fitted, trial, len(rows))
     if refit:
         fitted = system.refit(fitted, trial, rows)
+    if trial.kind is not CLASSES and refit and len(tried):  # every topic says more than dev alone
+        gold = trial.labels[tried["instance"]]
+        fitted.options |= trial.kind.settle(tried.filter(regex="^p_").to_numpy(), gold)
     unmet = np.setdiff1d(np.delete(trial.labels, list(few)), trial.labels[rows])
-    lacking = [trial.task.classes[n] for n in unmet]
+    lacking = [trial.task.classes[n] for n in unmet if trial.kind is CLASSES]
     if lacking and not system.knows_classes:
         fix = "To learn them, hold out other topics with --dev-topic, or add --with-test-set."
         logging.getLogger("chasm").warning(
@@ -309,7 +328,7 @@ def classifier_of(
     held_out = sorted(set(topics[trial.split.dev]) - set(topics[trial.split.train]))
     record.training.update(texts=len(rows), topics=len(set(topics[rows])), dev_topics=held_out)
     record.training.update(chosen=fitted.chosen)
-    record = with_scores(record, metric_called(run.study.metric), tried, stored)
+    record = with_scores(record, metric_of(trial.kind, run.study.metric), tried, stored)
     learnt = hashes_of(texts_of(run, unit.task)[np.r_[rows, dev]])
     return Classifier(
         record, fitted, frozenset({*known_texts(run.model), *learnt}), device=run.study.device
@@ -338,4 +357,6 @@ def load_classifier(folder: str | os.PathLike, **settings: Any) -> Classifier:
     if not record.adapted:
         return Classifier(record, loaded, learnt, device=machine.device)
     encoder = sentence_encoder([], machine, record.sentence_model)
-    return Classifier(record, loaded, learnt, load_lessons(folder), encoder, machine.device)
+    return Classifier(
+        record, loaded, learnt, load_lessons(folder, loaded.kind), encoder, machine.device
+    )

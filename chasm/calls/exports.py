@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..kinds.kind import kind_called
 from ..runs.design import Design, corpus_of
 from ..runs.settings import Study, make_study
 from ..studies.systems import BLUEPRINT
@@ -33,7 +34,8 @@ def load_corpus(corpus: Any = None, **settings: Any) -> pd.DataFrame:
     if read.ids is not None:
         others["id"] = read.ids
     others = others.rename(columns={name: f"{name} (source)" for name in ["row", *read.rows]})
-    return read.rows.join(others).rename_axis("row")
+    rows = read.rows.assign(label=kind_called(read.kind).values(read.rows["label"]))
+    return rows.join(others).rename_axis("row")
 
 # %% ../../nbs/stages/calls/893_exports.ipynb #5525973d
 def fold_table(study: Study, texts: bool = False) -> pd.DataFrame:

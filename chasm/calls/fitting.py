@@ -23,6 +23,7 @@ import pandas as pd
 from .classifier import Classifier, check_apart, check_savable, classifier_of, taught_by
 from .jobs import Job
 from ..data.tasks import Task
+from ..kinds.kind import metric_of
 from ..probes.converged import quiet_solver
 from ..probes.remedies import REMEDIES
 from ..reports.screens import Screen
@@ -92,6 +93,8 @@ def check_request(system: System, remedy: str, refit: bool | None, out: Path | N
         raise InputError(system.run.unreadable)
     if remedy != "none" and not isinstance(system, FrozenProbe):
         raise InputError(f"{name} is not a probe, so it takes no remedy. Leave out --remedy.")
+    if remedy != "none":
+        system.run.design.refuse_other_kinds(f"The remedy {remedy}", "Leave out --remedy.")
     if refit and not hasattr(system, "refit"):
         raise InputError(f"{name} cannot do without its held-out topics. Leave out refit.")
     if out:
@@ -112,7 +115,7 @@ def notes_before(study: Study, run: Run, unit: Unit) -> list[str]:
 def notes_after(history: About, labels: np.ndarray) -> Iterator[str]:
     if not history.get("reached_optimum", True):
         yield "The probe was stopped before it had converged."
-    if is_undertrained(history, pd.Series(labels).value_counts(normalize=True)):
+    if is_undertrained(history, pd.Series(labels.ravel()).value_counts(normalize=True)):
         yield "The tuning has not learnt the task. Try more --epochs, or a higher --learning-rate."
 
 # %% ../../nbs/stages/calls/892_fitting.ipynb #82385ec0
@@ -120,7 +123,7 @@ def with_small_topics(kept: Classifier, run: Run, task: Task, few: np.ndarray) -
     "Their unlabelled texts help too, by showing how the topic lies."
     own, rows = task.instances[few], run.design.corpus.rows
     rows = rows[rows["topic"].isin(own["topic"])].drop(task.instances["row"][~few], errors="ignore")
-    kept = taught_by(kept, rows, pd.Series(task.labels[few], own["row"].to_numpy()))
+    kept = taught_by(kept, rows, pd.Series(list(task.labels[few]), own["row"].to_numpy()))
     return replace(kept, learnt=kept.learnt | {*hashes_of(rows["text"][own["row"]])})
 
 
@@ -159,8 +162,9 @@ def leader(
         tried = {run: fit_run(run, "none", None, None).record.training for run in runs}
         scores = {run: own.get("held_out", {}).get("cross") or 0 for run, own in tried.items()}
         how = "did best on held-out texts, as there are too few topics to rank on new ones"
+    digits = metric_of(runs[0].design.kind_of(runs[0].design.tasks[0]), runs[0].study.metric).digits
     best = max(scores, key=scores.__getitem__)
-    each = in_words(f"{short_name(run.name)} {score:.1f}" for run, score in scores.items())
+    each = in_words(f"{short_name(run.name)} {score:.{digits}f}" for run, score in scores.items())
     return best, found[best], f"Of the systems tried, {short_name(best.name)} {how}: {each}."
 
 # %% ../../nbs/stages/calls/892_fitting.ipynb #3c387213

@@ -50,8 +50,8 @@ def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
         about += f". One of: {', '.join(CHOICES[name])}" if name in CHOICES else ""
         about += "; may be repeated" if name in LISTS else ""
         about += f" (default: {default})" if default else ""
-        action, shown = "append" if name in LISTS else "store", flag.split("-")[-1].upper()
-        add(action=action, metavar=shown, help=about)
+        action = "append" if name in (*LISTS, "label_column") else "store"
+        add(action=action, metavar=flag.split("-")[-1].upper(), help=about)
 
 # %% ../../nbs/stages/commands/908_cli.ipynb #cc36987a
 class _Parser(argparse.ArgumentParser):
@@ -82,7 +82,7 @@ def _add_run(run: argparse.ArgumentParser) -> None:
 
 def _add_corpus(parser: argparse.ArgumentParser, *methods: str) -> None:
     parser.add_argument("corpus", metavar="NAME|PATH")
-    of_data = {"corpus", "labels", "folds", "pairs", *methods}
+    of_data = {"corpus", "labels", "kinds", "folds", "pairs", *methods}
     names = [name for name, affected in AFFECTS.items() if affected & of_data]
     add_settings(parser, ["encoding", *names, "tasks", *(f"max_{name}" for name in MEANING)])
 

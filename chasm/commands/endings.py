@@ -30,6 +30,7 @@ from ..outputs.wording import advice, in_short, sentences
 from ..reports.screens import Screen
 from ..results.conditions import Results
 from ..runs.flags import path_word
+from ..scoring.metrics import Metric
 from chasm.studies.experiment import (
     OVERVIEW,
     WHY,
@@ -41,8 +42,8 @@ from chasm.studies.experiment import (
 from ..support.errors import in_words
 
 # %% ../../nbs/stages/commands/916_endings.ipynb #5e9a2f64
-def _guessing(table: pd.DataFrame) -> str:
-    levels = table["chance"].map("{:.1f}".format)
+def _guessing(table: pd.DataFrame, metric: Metric) -> str:
+    levels = table["chance"].map(f"{{:.{metric.digits}f}}".format)
     if levels.nunique() == 1 or "task" not in table.index.names:
         return f"Guessing gets {in_words(levels)}."
     tasks = table.index.get_level_values("task")
@@ -60,11 +61,13 @@ def headline(experiments: Sequence[str], results: Results) -> tuple[pd.DataFrame
     "The table, and how to read it."
     for output, table in glances(experiments, results):
         _, caption = output.words(results.metric, table)
-        key = f"{_guessing(table)} {caption}" if "chance" in table else caption
+        key = f"{_guessing(table, results.metric)} {caption}" if "chance" in table else caption
         for level in ("model", "task"):
             if level in table.index.names[:-1] and len(table.index.unique(level)) == 1:
                 table = table.droplevel(level)
-        return readable(table.drop(columns="chance", errors="ignore"), output.digits), key
+        return readable(
+            table.drop(columns="chance", errors="ignore"), output.digits_for(results.metric)
+        ), key
     return None, ""
 
 # %% ../../nbs/stages/commands/916_endings.ipynb #ef663943

@@ -14,6 +14,7 @@ import pandas as pd
 
 from ..data.copies import essence, near_copy_notes
 from ..data.corpus import Corpus, count_table
+from ..kinds.kind import kind_called
 from ..outputs.headings import readable
 from ..reports.screens import Screen
 from ..runs.decisions import decided, decision_notes
@@ -26,7 +27,7 @@ from ..support.errors import InputError, counted, listed
 TINY = 20  # texts
 
 
-def _hazards(rows: pd.DataFrame) -> Iterator[str]:
+def _hazards(rows: pd.DataFrame, kind: str) -> Iterator[str]:
     rows = rows.assign(text=essence(rows["text"]))
     if shared := (rows.groupby("text")["topic"].nunique() > 1).sum():
         yield f"Texts that occur under more than one topic: {shared:,}."
@@ -37,7 +38,7 @@ def _hazards(rows: pd.DataFrame) -> Iterator[str]:
         yield f"Tiny topics, with under {TINY} texts: {listed(tiny.index)}."
     common = rows[rows.groupby("label")["label"].transform("size") > 5]  # others are dropped
     shares = common.groupby("label")["topic"].value_counts(normalize=True)
-    if len(bound := shares[shares >= 0.9]) and len(sizes) > 1:
+    if len(bound := shares[shares >= 0.9]) and len(sizes) > 1 and kind == "class":
         pairs = (f"{label} in {topic}" for label, topic in bound.index)
         yield f"Labels with 90% or more of their texts in one topic: {listed(pairs)}."
 
@@ -63,10 +64,14 @@ def describe(study: Study, corpus: Corpus) -> dict[str, Any]:
     "Counts of rows, topics and labels, where each role was found, and warnings."
     rows = corpus.rows
     topics, labels = (rows[column].value_counts().to_dict() for column in ("topic", "label"))
+    if corpus.kind != "class":
+        kind = kind_called(corpus.kind)
+        labels = kind.counts(rows).sum().to_dict() if kind.has_probabilities else {}
     found: dict[str, Any] = {"columns": dict(corpus.columns), "near_copies": {}, "decided": {}}
-    warnings = [*corpus.notes, *_hazards(rows), *_trial(study, corpus, found)]
+    warnings = [*corpus.notes, *_hazards(rows, corpus.kind), *_trial(study, corpus, found)]
+    kinds = {"kind": corpus.kind, "agreement": corpus.found and corpus.found.agreement}
     counts = {"rows": len(rows), "topics": topics, "labels": labels}
-    return counts | {"columns": found.pop("columns"), "warnings": warnings} | found
+    return counts | {"columns": found.pop("columns"), "warnings": warnings} | found | kinds
 
 # %% ../../nbs/stages/commands/906_inspection.ipynb #596d3ad4
 def inspection(study: Study, corpus: Corpus, about: dict[str, Any]) -> Screen:
@@ -74,16 +79,24 @@ def inspection(study: Study, corpus: Corpus, about: dict[str, Any]) -> Screen:
     head = f"{corpus.name}: {about['rows']:,} texts, {len(about['topics']):,} topics{credit}."
     columns = "; ".join(f"{role} from {column}" for role, column in corpus.columns.items())
     said = [head, f"Read {columns}.", *decision_notes(about["decided"])]
+    if corpus.kind != "class":
+        said.append(f"Its texts have {kind_called(corpus.kind).words}.")
+    if agreement := about["agreement"]:
+        said.append(
+            f"Its annotators agree with a Krippendorff's alpha of {agreement['alpha']:.2f}."
+        )
     if shares := about["near_copies"]:
         found = f"{shares['in']:.1f}% In-Topic and {shares['cross']:.1f}% Cross-Topic"
         said.append(f"Test texts with a near copy in train: {found}.")
     if about["warnings"]:
         said.append(f"See the {counted(len(about['warnings']), 'warning')} before you run it.")
-    counts = count_table(corpus)
+    counts = count_table(corpus, kind_called(corpus.kind).counts(corpus.rows))
     table = counts[["all", *counts.columns.unique(0).drop("all")]]
     names = {"all": "Texts", "label": "{}", "set": "{} set"}
     table = table.set_axis([names[by].replace("{}", str(name)) for by, name in table], axis=1)
+    if agreement:
+        table["Alpha"] = pd.Series(agreement["topics"], dtype=float)
     given = study.model_dump(exclude={"corpus"}, exclude_unset=True)
     command = shlex.join(["chasm", "run", *corpus_words(study.corpus), *flags_of(given)])
-    shown = readable(table, own_headings=True)
+    shown = readable(table, 2, own_headings=True)
     return Screen([" ".join(said)], shown, next=command, data=lambda: about | {"counts": counts})

@@ -126,7 +126,7 @@ def _read_argkp(folder: Path) -> pd.DataFrame:
 
 def _read_argq(folder: Path, encoding: str | None = None) -> pd.DataFrame:
     table = _csv(folder / "arg_quality_rank_30k.csv", encoding)
-    return table.rename(columns={"stance_WA": "stance"})
+    return table.rename(columns={"stance_WA": "stance"}).assign(quality=table.get("WA"))
 
 
 def _read_tweeteval(folder: Path) -> pd.DataFrame:
@@ -275,6 +275,7 @@ CATALOGUE = {
         "Gretz et al. 2020",
         ("gretz2020",),
         by_hand=("arg_quality_rank_30k.csv", "IBM's Project Debater data sets page"),
+        notes=("argq also has a score for each argument, its column WA, as --task quality.",),
     ),
     "ukp": Entry(_read_ukp, "Stab et al. 2018", ("stab2018",), by_hand=("*.tsv", TUDATALIB)),
     "wtwt": Entry(

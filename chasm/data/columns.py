@@ -11,6 +11,7 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from .corpus import as_text, without_errors
+from .labels import written_out
 from .splits import read_times, years_of
 from ..reading.roles import USUAL_NAMES, Named, candidates, likeliest
 from ..support.errors import InputError, in_words, listed
@@ -61,7 +62,8 @@ def pick_columns(
         elif role not in without and (at := _position(name, header, role, named)) is not None:
             origins[role] = str(header[at]).strip()
             try:
-                cells = as_text(role, table.iloc[:, at].reset_index(drop=True))
+                cells = table.iloc[:, at].reset_index(drop=True)
+                cells = as_text(role, written_out(cells) if role == "label" else cells)
                 picked[role] = cells if role in ("text", "pair") else without_errors(cells)
             except InputError as error:
                 raise InputError(f"{name}, column {origins[role]!r}: {error}") from None

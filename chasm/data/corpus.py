@@ -13,7 +13,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from .labels import conflict_notes, label_key, single
+from .labels import Found, label_key, single
 from .languages import foreign_language, needs_characters
 from ..reading.roles import plain_name
 from ..support.disk import digest
@@ -31,6 +31,12 @@ class Corpus:
     notes: tuple[str, ...] = ()  # what a reader of the results should know
     tokens: pd.DataFrame | None = None  # the corpus's own POS and DEP labels, or its entities
     credit: str = ""
+    found: Found | None = None  # its labels, once their kind is known
+    votes: pd.DataFrame | None = None  # each annotator's row of the source, by the row of its text
+
+    @property
+    def kind(self) -> str:
+        return self.found.kind if self.found else "class"
 
     @cached_property
     def texts(self) -> list[str]:
@@ -125,8 +131,6 @@ def _row_notes(name: str, rows: pd.DataFrame) -> list[str]:
             f"{alone.iloc[0][:60]!r}. Fill it in or remove them."
         )
     notes = []
-    if 0 < (unlabelled := rows["label"].isna().sum()) < len(rows):
-        notes.append(f"Rows with no label, which only tasks on words can use: {unlabelled:,}.")
     if dashes := (rows["label"] == "-").sum():
         fix = "If it means that there is no label, add --drop-label=-"
         notes.append(f"The label '-' counts as a class, with {dashes:,} texts. {fix}.")
@@ -164,16 +168,16 @@ def make_corpus(
             notes.append(f"Merged spellings of a {column}: {listed(changes)}.")
     limits.check(name, characters=rows["text"].str.len().max(), topics=rows["topic"].nunique())
     table = (roles if table is None else table).reset_index(drop=True)[kept]
-    return Corpus(
-        name, rows, table, columns or {}, (*notes, *_row_notes(name, rows), *conflict_notes(rows))
-    )
+    return Corpus(name, rows, table, columns or {}, (*notes, *_row_notes(name, rows)))
 
 # %% ../../nbs/stages/data/100_corpus.ipynb #5b94c1a0
-def count_table(corpus: Corpus) -> pd.DataFrame:
+def count_table(corpus: Corpus, labels: pd.DataFrame | None = None) -> pd.DataFrame:
     "Texts by topic, and by label and set where the corpus has them."
     rows = corpus.rows
-    parts = {by: pd.crosstab(rows["topic"], rows[by]) for by in ("label", "set")}
+    labels = pd.crosstab(rows["topic"], rows["label"]) if labels is None else labels
+    parts = {"label": labels, "set": pd.crosstab(rows["topic"], rows["set"])}
     parts = {by: counts for by, counts in parts.items() if not counts.empty}
     parts["all"] = rows.groupby("topic").size().to_frame("texts")
-    table = pd.concat(parts, axis=1).fillna(0).astype(int)
+    topics = parts["all"].index
+    table = pd.concat({by: own.reindex(topics, fill_value=0) for by, own in parts.items()}, axis=1)
     return table.rename_axis(columns=[None, None]).sort_index()

@@ -17,7 +17,7 @@ from ..reading.roles import plain_name
 from ..support.errors import InputError
 
 # %% ../../nbs/stages/data/118_several_topics.ipynb #50a1208a
-def check_joined(where: str, cells: Iterable[str]) -> None:
+def check_joined(where: str, cells: Iterable[str], role: str = "topic") -> None:
     whole = {plain_name(cell): cell for cell in cells}
     for separator in ",;|":
         pieces = {plain_name(piece) for cell in whole for piece in cell.split(separator)} - {""}
@@ -25,9 +25,9 @@ def check_joined(where: str, cells: Iterable[str]) -> None:
         known = (set(map(plain_name, cell.split(separator))) <= whole.keys() for cell in joined)
         if joined and (len(pieces) < len(whole.keys() - {""}) or any(known)):
             raise InputError(
-                f"{where} seems to have several topics in a cell, as in {joined[0][:60]!r}. To "
-                f'count such a text under each, add --topic-separator "{separator}". If '
-                "each cell is one topic, add --topic-separator none."
+                f"{where} seems to have several {role}s in a cell, as in {joined[0][:60]!r}. To "
+                f'count such a text under each, add --{role}-separator "{separator}". If '
+                f"each cell is one {role}, add --{role}-separator none."
             )
 
 # %% ../../nbs/stages/data/118_several_topics.ipynb #15082939

@@ -105,7 +105,7 @@ def load_with_head(checkpoint: Checkpoint, classes: Sequence[str], pad_id: int) 
     config.label2id = {name: i for i, name in enumerate(classes)}
     for each in (config, config.get_text_config()):
         each.pad_token_id, each.use_cache = pad_id, False
-    config.problem_type = "single_label_classification"
+    config.problem_type = None  # until it is known what the labels are
     options = {"config": config, "dtype": torch.float32, "ignore_mismatched_sizes": True}
     model, wrong = _load(AutoModelForSequenceClassification, checkpoint, **options)
     prefix = f"{model.base_model_prefix}."

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ..data.copies import near_copy_notes
+from ..kinds.kind import asked_as
 from .findings import Finding, Kind, Step, finding
 from .names import SETUP_NAMES, named, task_name
 from .wording import advice, in_short, sentences, who
@@ -62,7 +63,7 @@ def command_for(conditions: list[Condition], **changes: Any) -> str | None:
     settings["experiments"] = list(dict.fromkeys(c["experiment"] for c in conditions))
     if set(tasks := list(dict.fromkeys(c["task"] for c in conditions))) != set(TASKS):
         settings["tasks"] = tasks if set(tasks) <= set(TASKS) else study["tasks"]
-    study = study | {"metric": first.metric.name}
+    study = study | {"metric": asked_as(first.metric)}
     settings |= carried(study, {method for c in conditions for method in c["methods"]})
     usually_paired = first["encoder"] in ("tune", "lora") or first.units[0].get("pair_hash")
     if usually_paired and first.whole and "pairs" not in first["methods"]:
@@ -143,7 +144,7 @@ def interval_notes(results: Results) -> Iterator[str]:
     thin, ungrouped = [], False
     for c in plain_scores(results):
         if (tally := c.tallies.get("cross")) and tally.blocks:
-            sizes = zip(tally.classes, tally.total(GOLD, "seed", "class")[0], strict=True)
+            sizes = zip(tally.classes, tally.total(GOLD, "seed", "class")[0], strict=False)
             if few := [label for label, size in sizes if 0 < size < 20]:
                 thin.append(f"{task_name(c['task'])} ({listed(few, 3)})")
             ungrouped |= bool(c["study"]["group_column"]) and "block" not in c.instances

@@ -60,7 +60,7 @@ def gap_verdict(condition: Condition, gap: Row) -> str:
         return "at chance"
     side = side_of(gap["fixed_low"], gap["fixed_high"])
     if side == "across":
-        return "slight" if gap["fixed_low"] > -SLIGHT else "unclear"
+        return "slight" if gap["fixed_low"] > -SLIGHT and condition.metric.in_points else "unclear"
     return {"below": "lower", "above": "higher"}.get(side, side)
 
 # %% ../../nbs/stages/outputs/803_gaps.ipynb #05ba70ab
@@ -112,7 +112,7 @@ def gap_glance(results: Results) -> pd.DataFrame:
     for name, c in named(results.where(experiment="probing")):
         gap = mean_gap([c])
         cells = {key: gap[key] for key in ("in", "cross", "gap")}
-        cells["these topics"] = span(gap["fixed_low"], gap["fixed_high"])
-        cells["other topics"] = span(gap["low"], gap["high"])
+        cells["these topics"] = span(gap["fixed_low"], gap["fixed_high"], c.metric.digits)
+        cells["other topics"] = span(gap["low"], gap["high"], c.metric.digits)
         rows[name, task_name(c["task"])] = cells | {"chance": gap["chance"]}
     return from_rows(rows, ["model", "task"])

@@ -37,8 +37,8 @@ def label_table(results: Results) -> pd.DataFrame:
     tables = {}
     for c in results.where(task="stance"):
         if c["corpus"] not in tables:
-            counts = pd.crosstab(c.instances["topic"], c.instances["label"])
-            counts["(all)"] = counts.sum(axis=1)
+            counts = c.kind.counts(c.instances)
+            counts["(all)"] = c.instances["topic"].value_counts()
             tables[c["corpus"]] = counts.rename_axis(columns=None)
     return by_corpus(tables)
 

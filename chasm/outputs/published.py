@@ -71,7 +71,7 @@ KEYS = ["corpus", "model", "measure", "task", "topic", "setup", "max_instances"]
 
 
 def in_papers_metric(results: Results) -> Results:
-    return results if results.metric is USUAL_METRIC else scored_by(USUAL_METRIC, results)
+    return results if results.metric is USUAL_METRIC else scored_by(USUAL_METRIC.name, results)
 
 
 def _ours(results: Results) -> Iterator[tuple]:

@@ -16,6 +16,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..data.folds import SETUPS
+from ..kinds.kind import CLASSES
 from .cautions import plain_scores
 from .findings import Finding, Kind, finding
 from .gaps import gap_verdict, mean_gap
@@ -32,7 +33,7 @@ from .style import drawn_from, panels, setup_look
 from ..results.conditions import Condition, Results, places_of
 from ..runs.registry import system_class
 from ..scoring.intervals import margin_of
-from ..scoring.leaning import Within, lean_and_auc, within_topics
+from ..scoring.leaning import Within, lean_and_auc
 from ..scoring.metrics import Metric
 from ..support.disk import digest
 
@@ -44,15 +45,17 @@ def sentence_runs(results: Results) -> dict[tuple[str, str], Condition]:
     return {(as_tuned(name, c), c["task"]): c for name, c in named(ranked)}
 
 # %% ../../nbs/stages/outputs/817_why.ipynb #32643e03
-def _of_one_seed(rows: pd.DataFrame, blocks: np.ndarray) -> Within:
-    columns = [f"p_{label}" for label in rows["gold"].cat.categories]
-    given = rows.reindex(columns=columns).to_numpy(float)
+def _of_one_seed(rows: pd.DataFrame, blocks: np.ndarray, condition: Condition) -> Within:
+    classes = condition.tallies["cross"].classes
+    given = rows.reindex(columns=[f"p_{label}" for label in classes]).to_numpy(float)
     if np.isin(given, [0, 1]).all():
         given = given * np.nan
     kept = [rows["block"].to_numpy() != block for block in (-1, *blocks)]
-    gold, predicted = (rows[name].cat.codes.to_numpy() for name in ("gold", "predicted"))
+    gold, predicted = (
+        condition.kind.numbers(rows[name], classes) for name in ("gold", "predicted")
+    )
     topics = rows["topic"].cat.remove_unused_categories().cat.codes.to_numpy()
-    return within_topics(gold, predicted, given, topics, rows["fold"].to_numpy(), kept)
+    return condition.kind.within(gold, predicted, given, topics, rows["fold"].to_numpy(), kept)
 
 
 @lru_cache(maxsize=32)
@@ -61,7 +64,7 @@ def measured(condition: Condition, setup: str) -> list[Within]:
     rows = condition.tables(setup).join(places_of(condition)["block"], on="instance")
     blocks = np.unique(rows["block"]) if condition.tallies[setup].blocks else np.array([])
     seeds = condition.paired_seeds[: None if condition["seeded"] else 1]
-    return [_of_one_seed(rows[rows["seed"] == seed], blocks) for seed in seeds]
+    return [_of_one_seed(rows[rows["seed"] == seed], blocks, condition) for seed in seeds]
 
 # %% ../../nbs/stages/outputs/817_why.ipynb #fb3c58fb
 def leaning_table(results: Results) -> pd.DataFrame:
@@ -70,14 +73,17 @@ def leaning_table(results: Results) -> pd.DataFrame:
     for (model, _), c in sentence_runs(results).items():
         tally = c.tallies["cross"]
         means = {s: Within(*np.mean(measured(c, s), axis=0)[:, 0]) for s in SETUPS}
-        sizes = means["cross"].gold.sum(axis=1, keepdims=True)
+        texts = tally.total(tally.counting.size, "seed", "topic")[0]
+        sizes = texts[texts > 0, None]
         columns = {"true share": 100 * means["cross"].gold / sizes}
         columns |= {f"predicted share, {s}": 100 * means[s].predicted / sizes for s in SETUPS}
         columns |= {f"AUC, {s}": means[s].auc for s in SETUPS}
         index = pd.MultiIndex.from_product(
             [tally.tested(), tally.classes], names=["topic", "label"]
         )
-        table = pd.DataFrame({name: own.ravel() for name, own in columns.items()}, index)
+        table = pd.DataFrame(
+            {name: own[:, -len(tally.classes) :].ravel() for name, own in columns.items()}, index
+        )
         parts[model, task_name(c["task"])] = table
     return stacked(parts, ["model", "task"])
 
@@ -150,12 +156,13 @@ def unlearnt(condition: Condition) -> float:
     for _, role in condition.instances.filter(regex=r"^cross_\d+$").items():
         lost += (~labels[role == "test"].isin(labels[role == "train"])).sum()
         tested += (role == "test").sum()
-    return 0 if system_class(condition["encoder"]).knows_classes else 100 * lost / tested
+    can_give = system_class(condition["encoder"]).knows_classes or condition.kind is not CLASSES
+    return 0 if can_give else 100 * lost / tested
 
 
 def why_findings(results: Results) -> Iterator[Finding]:
     "For the sentence tasks that have a clear loss."
-    for (name, _), c in sentence_runs(results).items():
+    for (name, _), c in sentence_runs(results.of_kinds(["class", "several"])).items():
         if gap_verdict(c, gap := mean_gap([c])) != "lower":
             continue
         verdict, facts = "unlearnt", {"unlearnt": lost} if (lost := unlearnt(c)) >= 1 else {}

@@ -44,6 +44,10 @@ def _who(findings: list[Finding]) -> str:
     return who((found.model, task_in_prose(found.task)) for found in findings)
 
 # %% ../../nbs/stages/outputs/810_wording.ipynb #1b94e008
+def _size(found: Finding, value: float | None = None) -> str:
+    return f"{abs(found.value if value is None else value):.{found.metric.digits}f}"
+
+
 def _sizes(findings: list[Finding]) -> str:
     first, models = findings[0], defaultdict(list)
     verb, change = ("loses", "loss") if first.value < 0 else ("gains", "gain")
@@ -53,13 +57,14 @@ def _sizes(findings: list[Finding]) -> str:
     if len(models) > MOST_MODELS:
         least, *_, most = sorted(abs(found.value) for found in findings)
         return (
-            f"New topics bring a {change} of {least:.1f} to {most:.1f}{unit} for {_who(findings)}."
+            f"New topics bring a {change} of {span(least, most, first.metric.digits)}{unit} "
+            f"for {_who(findings)}."
         )
     said = []
     for model, own in models.items():
         amounts = []
         for found in own:
-            amounts.append(f"{abs(found.value):.1f}{unit} for {task_in_prose(found.task)}")
+            amounts.append(f"{_size(found)}{unit} for {task_in_prose(found.task)}")
             unit = ""
         said.append(f"{model} {verb} {in_words(amounts)}.")
     return f"On topics it has not seen, {' '.join(said)}"
@@ -74,14 +79,14 @@ def _beyond(findings: list[Finding]) -> str:
     change = "loss" if first.value < 0 else "gain"
     if len(clear) == len(findings) == 1:
         least, most = sorted([abs(first.low), abs(first.high)])
-        size = span(least, most)
+        size = span(least, most, first.metric.digits)
         return f"On other topics like these, expect an average {change} of {size} (a 95% interval)."
     if clear:
         named = in_words(map(_name, clear)) if "name" in first.facts else _who(clear)
         whose = "too" if len(clear) == len(findings) else f"for {named}"
         return f"On other topics like these, expect a {change} {whose}."
     if len(findings) == 1 and pd.notna(first.low):
-        ends = f"from a loss of {abs(first.low):.1f} to a gain of {first.high:.1f}"
+        ends = f"from a loss of {_size(first, first.low)} to a gain of {_size(first, first.high)}"
         return f"It cannot be said of other topics: for those, the 95% interval runs {ends}."
     return "These topics are too few, or differ too much, to say so of others."
 
@@ -115,8 +120,11 @@ def _flags(findings: list[Finding]) -> str:
 
 def _margins(findings: list[Finding]) -> str:
     if len(findings) > MOST_MODELS:
-        return f"{len(findings)} others by {min(abs(f.value) for f in findings):.1f} points or more"
-    return in_words(f"{_name(found)} by {abs(found.value):.1f}" for found in findings) + " points"
+        return (
+            f"{len(findings)} others by {_size(min(findings, key=lambda f: abs(f.value)))} "
+            "points or more"
+        )
+    return in_words(f"{_name(found)} by {_size(found)}" for found in findings) + " points"
 
 
 PHRASES: dict[str, Callable[[list[Finding]], str]] = {
@@ -158,13 +166,14 @@ def filled(template: str, findings: Iterable[Finding]) -> Iterator[Sentence]:
     for own in alike.values():
         phrases = {name: PHRASES[name](own) for name in names & PHRASES.keys()}
         command = own[0].next.command if own[0].next and "flags" in names else None
-        yield Sentence(template.format(**_fields(own[0]) | phrases), own, command)
+        exact = template.replace(":.1f}", f":.{own[0].metric.digits}f}}")
+        yield Sentence(exact.format(**_fields(own[0]) | phrases), own, command)
 
 # %% ../../nbs/stages/outputs/810_wording.ipynb #1569aaf2
 def _parts(findings: Iterable[Finding]) -> list[list[Finding]]:
     parts = defaultdict(list)
     for found in findings:
-        parts[found.kind, found.part].append(found)
+        parts[found.kind, found.part, found.metric.words].append(found)
     return list(parts.values())
 
 

@@ -8,6 +8,7 @@ __all__ = ['Space', 'inverse', 'trust_of', 'solve', 'left_out', 'Stage', 'fit_st
 # %% ../../nbs/stages/probes/311_adapting.ipynb #6940db8e
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -68,9 +69,9 @@ def left_out(phi: np.ndarray, first: np.ndarray, labels: np.ndarray) -> np.ndarr
 @dataclass(frozen=True, eq=False)
 class Stage:
     space: Space
-    trust: float
+    trust: Any  # this and the sharpness are numbers, or have one for each label
     weights: np.ndarray
-    sharpness: float
+    sharpness: Any
     own: np.ndarray  # the probabilities of each labelled text, had it not been labelled
 
     def __call__(self, vectors: np.ndarray, first: np.ndarray) -> np.ndarray:

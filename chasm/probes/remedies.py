@@ -11,6 +11,7 @@ __all__ = ['TEXTS_FOR_REMEDY', 'Parts', 'Align', 'REMEDIES', 'by_topic', 'in_sma
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -158,6 +159,8 @@ class Remedy:
     linear: bool = False  # whether aligning a probe's scores does the same as aligning its vectors
     fit: Callable[[Problem, np.ndarray, Sequence[float]], Linear] = fit_plain
     adjusts_shares: bool = False
+    link: Callable[[np.ndarray], np.ndarray] = partial(softmax, axis=1)  # from a probe's logits
+    strengths: Any = STRENGTHS  # those that dev chooses from
 
     @property
     def needs(self) -> str:
@@ -197,7 +200,7 @@ class Remedied:
         if self.remedy.linear and self.remedy.align:
             scores = aligned(scores, topics, self.remedy.align)
         if self.calibration is None:
-            return softmax(self.probe.bias + scores, axis=1)
+            return self.remedy.link(self.probe.bias + scores)
         calibrated, old = self.calibration(self.probe.bias + scores), self.calibration.shares
         adjusted = np.empty_like(calibrated)
         for own, source in by_topic(topics):
@@ -207,7 +210,7 @@ class Remedied:
 
 # %% ../../nbs/stages/probes/307_remedies.ipynb #c6a6ec36
 def fit_remedied(
-    remedy: Remedy, problem: Problem, topics: np.ndarray, strengths: Sequence[float] = STRENGTHS
+    remedy: Remedy, problem: Problem, topics: np.ndarray, strengths: Sequence[Any] = ()
 ) -> Remedied:
     rows = np.concatenate([problem.train, problem.dev])  # nothing else is read
     vectors, labels, topics = problem.features[rows], problem.labels[rows], topics[rows]
@@ -216,7 +219,7 @@ def fit_remedied(
         for split in (train, dev):
             vectors[split] = aligned(vectors[split], topics[split], remedy.align)
     problem = replace(problem, features=vectors, labels=labels, train=train, dev=dev)
-    probe = remedy.fit(problem, topics, strengths)
+    probe = remedy.fit(problem, topics, strengths or remedy.strengths)
     if remedy.adjusts_shares and len(dev):
         return Remedied(remedy, probe, calibrate(probe.logits(vectors, dev), labels[dev]))
     return Remedied(remedy, probe)

@@ -15,7 +15,7 @@ from ..outputs.wording import Sentence, advice, in_short
 from .pages import bullets, heading, paragraph
 from ..results.conditions import Condition, Results
 from ..runs.registry import EXPERIMENTS
-from ..studies.experiment import experiment_called, findings_of
+from ..studies.experiment import ONE_CLASS, experiment_called, findings_of
 from ..support.errors import counted, in_words, listed
 
 # %% ../../nbs/stages/reports/854_first_page.ipynb #dde61e8b
@@ -27,7 +27,7 @@ _TASKS = {
 
 
 def _task_in_words(c: Condition) -> str:
-    labels = listed(sorted(set(c.instances["label"])), 4)
+    labels = listed(c.kind.classes(c.instances["label"]), 4)
     meaning = (
         _TASKS.get(c["task"]) or f"the label of a {'whole text' if c.whole else 'span'}: {labels}"
     )
@@ -76,6 +76,7 @@ def unrun_experiments(results: Results, elsewhere: Collection[str] = ()) -> Iter
     done, whole = {*elsewhere, *(c["experiment"] for c in results)}, any(c.whole for c in results)
     for experiment in map(experiment_called, EXPERIMENTS):
         applies = whole or not experiment.blueprint.ranks
+        applies &= experiment.any_labels or bool(results.of_kinds(ONE_CLASS))
         if experiment.tells and applies and experiment.name not in done:
             flag = f"--experiment {experiment.name}"
             yield f"Run this corpus with {flag} to see {experiment.tells}."

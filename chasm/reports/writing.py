@@ -26,7 +26,6 @@ from ..outputs.cautions import mendings
 from ..outputs.headings import KEY, has_margins, readable
 from ..outputs.published import order_table, reproduction_table
 from ..outputs.style import styled
-from ..outputs.why import why_findings
 from ..outputs.wording import advice, in_short
 from . import methods, pages
 from .claims import findings_table
@@ -37,7 +36,15 @@ from ..results.conditions import Results, open_results
 from ..results.rankings import boards
 from ..runs.registry import EXPERIMENTS
 from ..runs.store import Store, last_metric, open_store, status_table
-from ..studies.experiment import NOTES, OVERVIEW, WHY, Output, experiment_called
+from chasm.studies.experiment import (
+    NOTES,
+    ONE_CLASS,
+    OVERVIEW,
+    WHY,
+    Output,
+    causes,
+    experiment_called,
+)
 from ..support.disk import atomic_write, digest, disk_errors, file_digest, file_name, locked
 from ..support.errors import InputError
 from ..support.terminal import progress
@@ -55,19 +62,20 @@ _FINDINGS = [
            "test. The verdict speaks of other topics, and the one beside it of these. An "
            "undertrained model gives none. The intervals are not corrected for the number of "
            "claims. In the source, W is Waldis et al. (2024) and R is Reuver et al. (2021), with "
-           "the section.", digits=2),
+           "the section.", digits=2, kinds=ONE_CLASS),
     Output("published", reproduction_table, "Beside the published scores",
-           "A value is reproduced if it lies within 2 standard deviations (SD) of ours."),
+           "A value is reproduced if it lies within 2 standard deviations (SD) of ours.",
+           kinds=ONE_CLASS),
     Output("published-order", order_table, "The published order",
-           "Whether two models come out in the same order here as in the paper."),
+           "Whether two models come out in the same order here as in the paper.", kinds=ONE_CLASS),
 ]
 # fmt: on
 
 # %% ../../nbs/stages/reports/855_writing.ipynb #f298e612
 _WHY = (
-    "A classifier can fail on a new topic in two ways. It can lean to one class there while it "
-    "still ranks the texts well, which a few labels can mend. Or it can stop telling the classes "
-    "apart, which takes a better model."
+    "A system can fail on a new topic in two ways. It can lean to one class there, or to high or "
+    "low scores, while it still ranks the texts well, which a few labels can mend. Or it can stop "
+    "telling the texts apart, which takes a better model."
 )
 
 
@@ -105,7 +113,7 @@ def has_scores(results: Results, experiment: str = "") -> bool:
 
 def groups(results: Results, page: Page, spans: str = "") -> Iterator[tuple[list[str], Results]]:
     "Each part of the results that has scores for this page, and the names that set it apart."
-    names = [name for name in ("corpus", "recipe") if name != spans]
+    names = [name for name in ("corpus", "recipe", "label_kind") if name != spans]
     for values in sorted({tuple(c[n] for n in names) for c in results}, key=_soundest_first):
         own = results.where(**dict(zip(names, values, strict=True)))
         shown = own.where(experiment=page.experiment) if page.experiment else own
@@ -150,7 +158,7 @@ def _blocks(
         save_figure(made, folder / "figures" / stem)
         return pages.figure_blocks(title, caption, stem, made.get_figwidth())
     (folder / "tables" / f"{stem}.csv").write_bytes(for_excel(as_csv(made)))
-    shown = readable(made, output.digits, output.own_headings)
+    shown = readable(made, output.digits_for(results.metric), output.own_headings)
     caption = f"{caption} {KEY}" if has_margins(shown) else caption
     latex = f"% Needs booktabs. For the caption: {latex_text(caption)}\n{as_latex(shown)}"
     (folder / "tables" / f"{stem}.tex").write_bytes(latex.encode())
@@ -169,7 +177,7 @@ def _blocks_or_cause(output: Output, names: list[str], results: Results, *more: 
 # %% ../../nbs/stages/reports/855_writing.ipynb #2fd68152
 def _opening(name: str, results: Results) -> list[str]:
     if name == "why":
-        return list(map(pages.paragraph, in_short(why_findings(results))))
+        return list(map(pages.paragraph, in_short(causes(results))))
     own = results.where(experiment=name)
     said = in_short(experiment_called(name).findings(results)) if own else []
     notes = list(advice(mendings(own)))
@@ -179,6 +187,7 @@ def _opening(name: str, results: Results) -> list[str]:
 def _title_of_part(own: Results, every: Results, spans: str) -> str:
     first = own.conditions[0]
     words = {"corpus": first["corpus"], "recipe": f"{first['recipe']} recipe"}
+    words["label_kind"] = first.kind.words
     parts = [word for name, word in words.items() if name != spans and every.varies(name)]
     return ", ".join([*parts, f"each {spans}"] if spans else parts)
 

@@ -11,8 +11,8 @@ __all__ = ['COLUMNS', 'LATER_COLUMNS', 'Name', 'Count', 'Details', 'Condition', 
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, overload
 
@@ -22,11 +22,12 @@ import pandas as pd
 from ..data.copies import blocks_of
 from ..data.folds import SETUPS
 from ..data.splits import EVERY_SETUP
+from ..kinds.kind import CLASSES, kind_called, metric_name, metric_of
 from .versions import RUN, brought_up_to_date, date_versions, newest_only, tell_apart
 from ..runs.store import About, Store, open_store, requested
 from ..scoring.baselines import at_chance, is_undertrained
 from ..scoring.intervals import BOUNDS, Terms, contrast
-from ..scoring.metrics import USUAL_METRIC, Metric, metric_called
+from ..scoring.metrics import USUAL_METRIC, Metric
 from ..scoring.scores import MAIN, Tally, measures, position, tally_of
 from ..support.errors import InputError, listed
 
@@ -80,6 +81,16 @@ class Condition:
     @property
     def columns(self) -> About:
         return {name: self[name] for name in (*COLUMNS, *LATER_COLUMNS, "corpus_version")}
+
+    @property
+    def kind(self) -> Any:
+        "Of its labels."
+        return kind_called(self["label_kind"])
+
+    @cached_property
+    def agreement(self) -> About | None:
+        "Of its annotators, if it has any."
+        return self.store.about("instances", self["instances"]).get("agreement")
 
     def table(self, unit: About) -> pd.DataFrame:
         return self.store.table("units", unit["key"])
@@ -161,9 +172,9 @@ def places_of(condition: Condition) -> pd.DataFrame:
 
 def predictions_of(condition: Condition, setup: str) -> pd.DataFrame:
     "Those of a setup's complete seeds."
-    columns = ["instance", "topic", "seen", "gold", "predicted"]
+    columns = ["instance", "topic", "seen", "gold", "predicted", "steps"]
     tables = (
-        condition.table(unit)[columns].assign(seed=unit["seed"], fold=unit["fold"])
+        condition.table(unit).filter(columns).assign(seed=unit["seed"], fold=unit["fold"])
         for units in condition.complete[setup].values()
         for unit in units
     )
@@ -198,7 +209,16 @@ class Results:
 
     @property
     def metric(self) -> Metric:
-        return self.conditions[0].metric if self else USUAL_METRIC
+        "Where kinds of label are mixed, its words name each one's."
+        first, *others = {c.metric.words: c.metric for c in self}.values() or [USUAL_METRIC]
+        words, lowest = (
+            " or ".join(m.words for m in [first, *others]),
+            min(m.lowest for m in [first, *others]),
+        )
+        return replace(first, words=words, lowest=lowest) if others else first
+
+    def of_kinds(self, kinds: Collection[str]) -> "Results":
+        return Results([c for c in self if c["label_kind"] in kinds])
 
     def where(self, **wanted: Any) -> "Results":
         return Results([c for c in self if all(c.units[0].get(n) == v for n, v in wanted.items())])
@@ -237,18 +257,19 @@ def _link(results: Results) -> None:
             c.rests_on.extend(results.where(pairing=c["pairing"], experiment="probing"))
 
 # %% ../../nbs/stages/results/701_conditions.ipynb #ec7b4b23
-def scored_by(metric: Metric, conditions: Iterable[Condition]) -> Results:
+def scored_by(name: str, conditions: Iterable[Condition]) -> Results:
     kept, causes = [], {}
     for c in conditions:
         try:
-            metric.picked(sorted(set(c.instances["label"])) if metric.picks else [])
+            if (metric := metric_of(c.kind, name)).picks or c.kind is not CLASSES:
+                c.kind.check(metric, c.instances)
             kept.append(Condition(c.store, c.units, metric=metric))
         except InputError as error:
             causes[f"{c['task']} on {c['corpus']}"] = error
     if causes and not kept:
-        raise InputError(f"{metric.name} cannot score {listed(causes)}. {causes.popitem()[1]}")
+        raise InputError(f"{name} cannot score {listed(causes)}. {causes.popitem()[1]}")
     for unit in (c.units[0] for c in kept if causes):
-        note = f"Left out, as {metric.name} cannot score it: {listed(causes)}. See --metric."
+        note = f"Left out, as {name} cannot score it: {listed(causes)}. See --metric."
         unit["notes"] = [note, *unit["notes"]]
     _link(results := Results(kept))
     return results
@@ -275,7 +296,7 @@ def open_results(
     for unit in units:
         groups[tuple(unit[name] for name in (*COLUMNS, *LATER_COLUMNS))].append(unit)
     order = sorted(groups, key=lambda values: [(value is not None, value) for value in values])
-    results = scored_by(metric_called(metric), (Condition(store, groups[key]) for key in order))
+    results = scored_by(metric_name(metric), (Condition(store, groups[key]) for key in order))
     if not quiet and (waiting := results.unscored()):
         logging.getLogger("chasm").warning(
             f"Units not scored, as other folds of theirs are missing: {waiting}. "

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.folds import TEST, TRAIN, deal, groupings, keep_apart
-from ..probes.confidence import fit_sharpness, logs_of
+from ..kinds.kind import CLASSES, LabelKind
 from ..runs.runs import Run, methods_used
 from ..runs.units import Unit
 from ..systems.probes import FittedProbe
@@ -39,7 +39,7 @@ def _tries(run: Run, fitted: Fitted, trial: Trial, size: int) -> Iterator[tuple[
 # %% ../../nbs/stages/results/705_held_out.ipynb #5e6b04aa
 def _predict(run: Run, unit: Unit, fitted: Fitted, trial: Trial, at: np.ndarray) -> Prediction:
     if isinstance(fitted, FittedProbe):
-        return Prediction(fitted.head.probabilities(trial.inputs.vectors[at], trial.topics[at]))
+        return fitted.answer(fitted.head.probabilities(trial.inputs.vectors[at], trial.topics[at]))
     corpus, paired = run.design.corpus, "pairs" in methods_used(run, unit)
     read: Any = corpus.pairs if paired else corpus.texts
     texts = [read[row] for row in trial.task.instances["row"].to_numpy()[at]]
@@ -62,8 +62,7 @@ def held_out_predictions(
     return table.assign(seed=0, fold=0, block=run.design.scheme.blocks[table["row"]])
 
 # %% ../../nbs/stages/results/705_held_out.ipynb #c358ce5b
-def sharpness_of(predictions: pd.DataFrame) -> float:
+def sharpness_of(predictions: pd.DataFrame, kind: LabelKind = CLASSES) -> float:
     if (rows := predictions.filter(regex="^p_").dropna()).empty:
         return 1
-    gold = predictions["gold"].cat.codes[rows.index]
-    return fit_sharpness(logs_of(rows.to_numpy()), gold.to_numpy())
+    return kind.sharpness(rows.to_numpy(), predictions["gold"][rows.index])

@@ -20,7 +20,6 @@ from ..runs.runs import Run, methods_used
 from ..runs.settings import changed
 from ..runs.units import Unit
 from ..scoring.intervals import contrast
-from ..scoring.metrics import metric_called
 from ..scoring.scores import MAIN, TEXTS_TO_NAME_TOPIC, Tally, position
 from ..systems.tuned_model import schedule_of
 
@@ -37,10 +36,17 @@ def _same_pairs(c: Condition, corpus: Corpus) -> bool:
 
 def is_same_system(c: Condition, run: Run, unit: Unit) -> bool:
     methods = methods_used(run, unit)
-    own = methods - {"folds", "input", "corpus", "labels"}  # texts and labels are compared whole
+    own = methods - {
+        "folds",
+        "input",
+        "corpus",
+        "labels",
+        "kinds",
+    }  # texts and labels are compared whole
     probe, columns = "converged probe" in methods, ["row", "topic", "label"]
     alike = [
         c["experiment"] in ("probing", "systems", "remedies") and c["remedy"] == unit.remedy,
+        c.kind is run.design.kind_of(unit.task),
         _family(c["encoder"]) == _family(run.kind) and c["revision"] == run.model.card["revision"],
         not probe or ("converged probe" in c["methods"] and c["layer"] == unit.layer),
         ("pairs" in c["methods"]) == ("pairs" in methods) and c["recipe"] != "released",
@@ -61,7 +67,7 @@ def measured(folder: Path, run: Run, unit: Unit) -> Condition | None:
         return None
     usual = {"folds": 4} if has_four_topics(run.design.corpus, run.design.own) else {}
     best = max(found, key=lambda c: (changed(c["study"], ["folds"]) == usual, c.asked))
-    return scored_by(metric_called(run.study.metric), [best]).conditions[0]
+    return scored_by(run.study.metric, [best]).conditions[0]
 
 
 def score_on_card(tally: Tally, **more: float) -> dict[str, float | None]:

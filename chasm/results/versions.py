@@ -55,6 +55,7 @@ def brought_up_to_date(stored: About) -> About:
     unit.setdefault("pooled", unit["recipe_settings"]["pooled"] and unit["encoder"] != "majority")
     steady = "converged probe" in unit["methods"] or unit["encoder"] in ("majority", "svm")
     unit.setdefault("seeded", not steady or unit["experiment"] == "mdl")
+    unit.setdefault("label_kind", "class")
     unit.setdefault("asked", unit["finished"])
     unit.setdefault("leaked", unit["task"] not in ("dep", "pos", "ner") and _noted_leak(unit))
     if "schedule" in unit:
@@ -78,7 +79,7 @@ def outdated(units: list[About]) -> list[dict[str, int]]:
     return [{m: v for place, m, v in _places(unit) if v < newest[place]} for unit in units]
 
 # %% ../../nbs/stages/results/700_versions.ipynb #05f66f4d
-_OF_DATA = {"corpus", "labels", "annotation", "sampling", "folds", "held-out"}
+_OF_DATA = {"corpus", "labels", "kinds", "annotation", "sampling", "folds", "held-out"}
 
 
 def _texts_place(unit: About) -> tuple:

@@ -24,6 +24,11 @@ def decided(design: Design, models: Iterable[Any]) -> dict[str, str]:
         found["group"] = corpus.columns["group"]
     if design.of_pairs and not study.pair_column:
         found["pair"] = corpus.columns["pair"]
+    scored = [name for name in design.asked if design.kind_of(name).name == "score"]
+    if scored and not (study.label_kind or study.scale or corpus.credit):
+        found["score"] = corpus.columns["label"] if scored[0] == "stance" else scored[0]
+    if corpus.votes is not None and not study.annotator_column:
+        found["annotator"] = corpus.columns["annotator"]
     return found
 
 
@@ -32,6 +37,9 @@ SENTENCES = {
     "multilingual; --model names others.",
     "group": "Texts with the same {!r} stay in one split, as that column gives their labels away "
     "and could pass for a topic gap; --group-column none undoes this.",
+    "score": "The numbers in {!r} are read as scores; --label-kind class undoes this.",
+    "annotator": "A text's rows, one for each {!r}, are joined into one by majority or mean; "
+    "--annotator-column none undoes this.",
     "pair": "Each text is read together with its {!r}; --pair-column none undoes this.",
 }
 

@@ -63,7 +63,7 @@ class TrainAndDev(Scheme):
         check_labels(self.corpus.name, task)
         in_test, notes = self.left_out(task)
         roles, kept = np.full((1, len(in_test)), TEST), ~in_test & ~self.few(task)
-        roles[:, kept], more = _train_and_dev(self, task.instances[kept])
+        roles[:, kept], more = _train_and_dev(self, task.instances[kept], task.kind)
         return FoldedTask(task, {"cross": roles}, [*notes, *more])
 
 
@@ -72,10 +72,13 @@ class WithTestSet(TrainAndDev):
         return np.zeros(len(task.instances), bool), []
 
 
-def _train_and_dev(scheme: Scheme, instances: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
+def _train_and_dev(
+    scheme: Scheme, instances: pd.DataFrame, kind: str
+) -> tuple[np.ndarray, list[str]]:
     rows, topics, notes = instances["row"], instances["topic"], []
     apart = [own[rows] for own in groupings(scheme.compared, scheme.corpus.rows.get("group"))]
-    held_out = held_out_topics(topics, instances["label"], scheme.study.dev_topics)
+    needed = instances["label"].where([kind == "class"] * len(rows), "")  # in train, each of them
+    held_out = held_out_topics(topics, needed, scheme.study.dev_topics)
     roles = np.where(topics.isin(held_out), DEV, TRAIN)
     if DEV not in roles:
         roles = with_dev(roles, apart[0])

@@ -9,7 +9,7 @@ __all__ = ['LABEL_SOME', 'flags_of', 'path_word', 'corpus_words']
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .settings import LISTS, singular
+from .settings import singular
 
 # %% ../../nbs/stages/runs/611_flags.ipynb #29c07677
 def flags_of(settings: Mapping[str, Any]) -> Iterator[str]:
@@ -18,7 +18,7 @@ def flags_of(settings: Mapping[str, Any]) -> Iterator[str]:
         if values is True:
             yield flag
             continue
-        for value in map(str, values if name in LISTS else [values]):
+        for value in map(str, values if isinstance(values, list | tuple) else [values]):
             yield from [f"{flag}={value}"] if value.startswith("-") else [flag, value]
 
 

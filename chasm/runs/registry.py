@@ -48,6 +48,7 @@ def system_class(kind: str) -> Any:
 METHODS = {
     "corpus": "reading texts and topics",
     "labels": "reading the sentence labels",
+    "kinds": "telling classes, scores and several labels apart, where that is not plain",
     "annotation": "labelling words with spaCy",
     "sampling": "drawing a token task's instances",
     "rare labels": "dropping the labels that sampling leaves rare, where it leaves any",

@@ -44,6 +44,7 @@ from chasm.data.splits import (
     with_dev,
 )
 from ..data.tasks import Task, make_task, sentence_candidates
+from ..kinds.kind import kind_called
 from ..probes.recipes import Recipe
 from .settings import Study
 from ..scoring.intervals import FEWEST_TOPICS
@@ -101,8 +102,10 @@ class Scheme:
 
 # %% ../../nbs/stages/runs/603_schemes.ipynb #3898b311
 def _obstacle(task: Task, folds: Folds) -> str | None:
-    if len(task.classes) < 2:
-        return "it has only one class" if task.classes else "it has no labels to use"
+    if task.instances.empty:
+        return "it has no labels to use"
+    if cause := kind_called(task.kind).obstacle(task):
+        return cause
     for setup, roles in folds.items():
         for fold, role in enumerate(roles):
             if empty := {TRAIN, DEV, TEST} - set(role.tolist()):
@@ -226,7 +229,7 @@ class TopicFolds(Scheme):
 
     def fold(self, task: Task) -> FoldedTask:
         labelled = set(task.instances["topic"])
-        if task.whole and len(task.classes) > 1 and labelled < self.plan[0].keys():
+        if task.whole and task.instances["label"].nunique() > 1 and labelled < self.plan[0].keys():
             return _among(self, labelled, task)
         if self.recipe.split_by_text:
             return size_matched(task, inherited(task, self.texts))
@@ -297,8 +300,8 @@ def gap_scheme(
 
 # %% ../../nbs/stages/runs/603_schemes.ipynb #9e0f48b7
 def check_labels(corpus: str, task: Task) -> None:
-    if len(task.classes) < 2:
-        found = "only one sentence label" if task.classes else "no sentence labels"
+    if (distinct := task.instances["label"].nunique()) < 2:
+        found = "only one sentence label" if distinct else "no sentence labels"
         raise InputError(f"{corpus} has {found} to train on. Name them with --label-column.")
 
 

@@ -100,8 +100,9 @@ class _What(BaseModel):
     recipe: str = setting("converged", "how to train a probe; the others are the paper's",
                           affects=COLUMN, choices=RECIPES)
     metric: str = setting(
-        "macro_f1", "the main score, such as accuracy, mcc, qwk or f1:LABEL,LABEL. Changing it "
-        "trains nothing", affects=NOTHING)
+        "macro_f1", "the main score, such as accuracy, mcc, qwk or "
+                    "f1:LABEL,LABEL; for scores it is "
+        "pearson, or else rmse or qwk. Changing it trains nothing", affects=NOTHING)
     out: Path = setting(Path("results"), "the results folder", affects=NOTHING)
     corpus_name: str | None = setting(None, "what the results call the corpus", affects=COLUMN)
 # fmt: on
@@ -117,8 +118,18 @@ class _Data(_What):
                                       affects="corpus")
     topic_column: str | None = setting(None, "the name or number of the column of topics",
                                        affects="corpus")
-    label_column: str | None = setting(None, "the name or number of the column of labels",
-                                       affects="labels")
+    label_column: str | tuple[str, ...] | None = setting(
+        None, "the name or number of the column of labels; repeat it for a column of 0 and 1 for "
+        "each of several labels", affects="labels")
+    label_kind: str | None = setting(None, "what the labels are; if unset, they tell",
+                                     affects="kinds", choices=["class", "score", "several"])
+    label_separator: Annotated[str, Field(min_length=1)] | None = setting(
+        None, "what parts several labels in one cell, or none", affects="kinds")
+    scale: str | None = setting(None, "whether topics share the scale of their scores",
+                                affects="kinds", choices=["shared", "topic"])
+    annotator_column: str | None = setting(
+        None, "the column that says who gave a label, or none; if unset, annotator or the like",
+        affects="corpus")
     group_column: str | None = setting(
         None, "a column, such as the author, whose groups each stay in one split, or none; if "
         "unset, one that gives the labels away", affects="corpus")
@@ -232,6 +243,11 @@ class Study(_Training):
         return {role: name for role, name in named.items() if name and name.lower() != "none"}
 
     @property
+    def uses_labels(self) -> bool:
+        "Whether anything reads the label column."
+        return not self.tasks or "stance" in self.tasks or "finetune" in self.experiments
+
+    @property
     def own_split(self) -> bool:
         return bool(self.train_topics or self.dev_topics or self.test_topics or self.time_column)
 # fmt: on
@@ -253,7 +269,7 @@ def changed(values: Mapping[str, Any], methods: Collection[str]) -> dict[str, An
     "Those of a study's `values` that affect one of `methods`, and differ from their default."
     found = {}
     for name in sorted(values.keys() & AFFECTS.keys()):
-        value = tuple(values[name]) if name in LISTS else values[name]
+        value = tuple(values[name]) if isinstance(values[name], list) else values[name]
         if AFFECTS[name].intersection(methods) and value != Study.model_fields[name].default:
             found[name] = value
     return found
@@ -357,10 +373,12 @@ def _checked(name: str, value: Any) -> Any:
     if name == "endpoint" and value is not None:
         return checked_endpoint(value)
     if name == "metric":
-        from chasm.scoring.metrics import metric_called
+        from chasm.kinds.kind import metric_name
 
-        return metric_called(value).name
-    if name in CHOICES:
+        return metric_name(value)
+    if name == "label_column" and isinstance(value, tuple):
+        return value if len(value) > 1 else next(iter(value), None)
+    if name in CHOICES and value is not None:
         return one_of(singular(name).replace("_", " "), value.lower(), CHOICES[name])
     if isinstance(value, NamedModel):
         if not value.name.strip() or "/" in value.name:  # tables keep only the end of a path

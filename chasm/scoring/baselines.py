@@ -25,10 +25,10 @@ def at_chance(tally: Tally, metric: str = MAIN) -> bool:
     return bool(lowest <= tally.chance()[at])
 
 # %% ../../nbs/stages/scoring/503_baselines.ipynb #888492a7
-def is_usable(score: Mapping[str, Any]) -> bool:
+def is_usable(score: Mapping[str, Any], highest: float = 100) -> bool:
     "From its `cross`, `chance` and any `fixed_low`."
     cross, chance, low = score["cross"], score["chance"], score.get("fixed_low")
-    return bool(cross >= chance + (100 - chance) / 5 and (pd.isna(low) or low > chance))
+    return bool(cross >= chance + (highest - chance) / 5 and (pd.isna(low) or low > chance))
 
 # %% ../../nbs/stages/scoring/503_baselines.ipynb #ff70a8a6
 def topic_alone(topics: np.ndarray, labels: np.ndarray, split: Split) -> np.ndarray:
@@ -42,5 +42,6 @@ def is_undertrained(history: Mapping[str, Any], shares: pd.Series) -> bool:
     "From one training's history, and the shares of its train labels."
     if "loss" not in history:
         return still_improving(history)
-    fits_train = history["loss"][-1] < 0.9 * entropy(shares)
-    return not (fits_train or any(f1 >= 100 / len(shares) + 10 for f1 in history["dev_f1"]))
+    loss, chance = history.get("blind") or (entropy(shares), 100 / len(shares))
+    fits_train = history["loss"][-1] < 0.9 * loss
+    return not (fits_train or any(f1 >= chance + 10 for f1 in history["dev_f1"]))

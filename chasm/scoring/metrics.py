@@ -9,7 +9,7 @@ __all__ = ['METRICS', 'USUAL_METRIC', 'ACCURACY', 'Sums', 'points', 'mean_of', '
 
 # %% ../../nbs/stages/scoring/499_metrics.ipynb #3860e4b6
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -54,6 +54,15 @@ class Metric:
     terms: Callable[[np.ndarray, np.ndarray, int], np.ndarray] | None = None  # for each instance
     picks: Callable[["Metric", list[str]], list[int]] | None = None
     labels: str = ""  # what followed the colon
+    highest: float = 100
+    digits: int = 1  # that are worth showing
+    kind: str = "class"  # of the labels that it scores
+    counting: Any = None  # how their sums are taken, unless they are classes
+
+    @property
+    def in_points(self) -> bool:
+        "If not, it is an error in the labels' own unit, negated."
+        return self.highest == 100
 
     @property
     def title(self) -> str:
@@ -148,10 +157,10 @@ METRICS = {each.name: each for each in [
 USUAL_METRIC, ACCURACY = METRICS["macro_f1"], METRICS["accuracy"]
 
 # %% ../../nbs/stages/scoring/499_metrics.ipynb #8a39ec7e
-def metric_called(name: str | None) -> Metric:
+def metric_called(name: str | None, among: Mapping[str, Metric] = METRICS) -> Metric:
     "As --metric names it."
     first, _, labels = str(name or USUAL_METRIC.name).partition(":")
-    metric = METRICS[one_of("metric", re.sub("[- ]", "_", first.strip().lower()), METRICS)]
+    metric = among[one_of("metric", re.sub("[- ]", "_", first.strip().lower()), among)]
     if not (labels := labels.strip()):
         return metric
     if not metric.picks:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['log', 'ONE_TOPIC', 'PART', 'NO_PART', 'UNITS', 'key_of', 'keys_of', 'column_called', 'wanted_for', 'tables_in',
-           'Population', 'read_population', 'Predictions', 'predictions_in', 'parts_by']
+           'Population', 'read_population', 'Predictions', 'predictions_in', 'kind_predicted', 'parts_by']
 
 # %% ../../nbs/stages/shares/870_population.ipynb #903e5c72
 import logging
@@ -20,6 +20,9 @@ import pandas as pd
 from ..data.corpus import as_text, merge_spellings
 from ..data.new_texts import Wanted, columns_for, parts_of, read_new
 from ..data.splits import read_times, years_of
+from ..kinds.kind import CLASSES
+from ..kinds.scores import SCORES
+from ..kinds.several import SEVERAL, listed_in
 from ..reading.roles import candidates, plain_name
 from ..runs.settings import Study
 from ..support.errors import InputError, listed
@@ -160,6 +163,19 @@ def predictions_in(population: Population) -> Predictions:
         likeliest.update(given.idxmax(axis=1)[own < given.max(axis=1) - 1e-6])
     has = pd.Series(predicted.index.isin([] if given.empty else given.index), predicted.index)
     return Predictions(classes, predicted, likeliest, has, lists_classes=not numbers.empty)
+
+# %% ../../nbs/stages/shares/870_population.ipynb #9a2ed76a
+def kind_predicted(population: Population) -> tuple[Any, list[str]]:
+    "The kind, and the names of any several labels."
+    if (column := population.column("predicted")) is None or column.dropna().empty:
+        return CLASSES, []
+    named = [name[2:] for name in population.table.filter(regex=r"^p_.+(?<! \(source\))$")]
+    sets = column.dropna().map(listed_in)
+    if sets.notna().any():
+        return SEVERAL, named or sorted({label for own in sets.dropna() for label in own})
+    numbers = SCORES.values(SCORES.read(column[column.map(key_of) != ""]))
+    amounts = numbers.nunique() > 20 or (numbers % 1 != 0).any()
+    return SCORES if amounts and numbers.notna().all() and not named else CLASSES, []
 
 # %% ../../nbs/stages/shares/870_population.ipynb #23be0ffa
 NO_PART = "(empty)"

@@ -17,6 +17,7 @@ import pandas as pd
 
 from ..data.new_texts import columns_for
 from ..data.writers import WRITERS, as_bytes
+from ..kinds.kind import CLASSES
 from ..reports.out_files import check_output
 from ..reports.screens import Screen
 from ..runs.flags import path_word
@@ -24,7 +25,8 @@ from ..runs.settings import READING_NEW, Study, make_study
 from .drawing import check_whole
 from chasm.shares.population import (
     Population,
-    keys_of,
+    key_of,
+    kind_predicted,
     predictions_in,
     read_population,
     tables_in,
@@ -100,12 +102,16 @@ def _earlier(out: Path, population: Population, study: Study) -> Sheet:
 
 # %% ../../nbs/stages/shares/877_sampling.ipynb #d86837fb
 def _instructions(population: Population) -> str:
-    known = population.column("predicted") is not None
-    classes = listed(predictions_in(population).classes.values(), 30) if known else ""
+    kind, labels = kind_predicted(population)
+    what = "Type each text's label in the column label."
+    if kind is not CLASSES:
+        what = f"Fill in the column label. {kind.asks(labels)}"
+    elif population.column("predicted") is not None:
+        classes = listed(predictions_in(population).classes.values(), 30)
+        what = f"Type each text's class in the column label ({classes})."
     return (
-        f"Type each text's class in the column label{f' ({classes})' if known else ''}. Work down "
-        "each topic from the top, and stop where you like. If you cannot judge a text, leave its "
-        "cell empty."
+        f"{what} Work down each topic from the top, and stop where you like. If you cannot judge a "
+        "text, leave its cell empty."
     )
 
 
@@ -113,7 +119,7 @@ def _summary(table: pd.DataFrame, old: Sheet | None, out: Path, choose: bool) ->
     if old is None:
         texts, topics = counted(len(table), "text"), counted(table["topic"].nunique(), "topic")
         return f"{f'Chose {texts}' if choose else f'Drew {texts} at random'} from {topics}: {out}"
-    kept = counted(int((keys_of(old.table["label"]) != "").sum()), "label")
+    kept = counted(int((old.table["label"].map(key_of) != "").sum()), "label")
     if added := len(table) - len(old.table):
         return f"Added {counted(added, 'text')} to {out}, and kept its {kept}."
     return f"{out} already holds this sample, with {kept}. It is left as it is."

@@ -27,7 +27,15 @@ from ..runs.units import Unit
 from ..scoring.intervals import FEWEST_TOPICS
 from . import probing_comparisons as comparisons
 from . import probing_gaps as gaps
-from .experiment import GLANCE, Experiment, Output, of_probes, scoped
+from chasm.studies.experiment import (
+    GLANCE,
+    LABELS,
+    ONE_CLASS,
+    Experiment,
+    Output,
+    of_probes,
+    scoped,
+)
 from ..support.errors import in_words
 from ..systems.probes import features_for, has_vectors
 from ..systems.protocol import Statement, train
@@ -96,6 +104,13 @@ def _design_statements(c: Condition) -> Iterator[Statement]:
         inside, cross = f"{shares['in']:.0f}% of test texts In-Topic", f"{shares['cross']:.0f}%"
         near = "have a near copy in train (a tf-idf cosine of 0.7 or more)"
         yield f"Of a sample, {inside} and {cross} Cross-Topic {near}", []
+    if c.kind.method:
+        yield c.kind.method, []
+    if "steps" in c.instances:
+        yield "Each topic's scores are mapped from their own range to the range from 0 to 1", []
+    if c.agreement:
+        joined = "A text's label is that of most of its annotators, or the mean of their scores"
+        yield f"{joined}; Krippendorff's alpha is {c.agreement['alpha']:.2f}", []
     how = "taken once over the pooled" if c["pooled"] else "averaged over the"
     yield f"{c.metric.title} is {how} folds", []
 
@@ -139,12 +154,12 @@ def statements(results: Results) -> Iterator[Statement]:
 # %% ../../nbs/stages/studies/821_probing.ipynb #9a91ed81
 # fmt: off
 CLASS_PLOT = Output("class-plot", of_probes(gaps.class_figure), "Classes that live in one topic",
-                    "Each class's gap, as a mean over models.")
+                    "Each class's gap, as a mean over models.", kinds=LABELS)
 _BREAKDOWNS = [
     Output("gaps", gaps.gap_table, "{Metric}",
            INTERVAL, keys={"best": "“Best” marks the scores that are within 1.0 of the best."}),
     Output("gaps-accuracy", partial(gaps.gap_table, metric="accuracy"), "Accuracy",
-           "The same for accuracy, which rare classes move less."),
+           "The same for accuracy, which rare classes move less.", kinds=ONE_CLASS),
     Output("seen", of_probes(gaps.seen_table), "Seen and unseen words",
            "{Metric}. An instance is seen if its words were among the training instances."),
     Output("seen-accuracy", of_probes(partial(gaps.seen_table, metric="accuracy")),
@@ -154,9 +169,9 @@ _BREAKDOWNS = [
            "texts that they are in. A topic needs 100 texts for an interval."),
     CLASS_PLOT,
     Output("classes", of_probes(gaps.class_table), "By class",
-           "F1. Concentration is the % of a class that lies in its commonest topic."),
+           "F1. Concentration is the % of a class that lies in its commonest topic.", kinds=LABELS),
     Output("never-predicted", of_probes(gaps.never_predicted_table), "Classes never predicted",
-           "How many classes a probe never chooses, as a mean over seeds."),
+           "How many classes a probe never chooses, as a mean over seeds.", kinds=LABELS),
     Output("map", of_probes(gaps.map_figure), "A map of the test instances",
            "The vectors of one fold, flattened to a plane by t-SNE. Unseen instances are marked."),
 ]
@@ -187,7 +202,7 @@ _COMPARISONS = [
 # fmt: off
 EXPERIMENT = Experiment(
     "probing", "Probing", plan, _BREAKDOWNS + _COMPARISONS, measure, statements=statements,
-    names_chance=True,
+    names_chance=True, any_labels=True,
     first_page=[
         Output("gap-plot", of_probes(gaps.gap_figure), "The gaps",
                "{Metric}, Cross-Topic minus In-Topic, so a loss lies left of zero. The thick line "

@@ -49,7 +49,9 @@ def gap_table(results: Results, metric: str = MAIN) -> pd.DataFrame:
         rows |= {key: mean_gap([c], metric) for key, c in own.items()}
         tasks = list(own.values())
         every_task = {c["task"] for _, c in probes if c["corpus"] == tasks[0]["corpus"]}
-        if len(tasks) == len(every_task) and _can_average(tasks, ["corpus", "recipe"]):
+        if len(tasks) == len(every_task) and _can_average(
+            tasks, ["corpus", "recipe", "label_kind"]
+        ):
             rows[name, "Average"] = mean_gap(tasks, metric)
     for task in dict.fromkeys(task for _, task in conditions):
         models = [c for key, c in conditions.items() if key[1] == task]
@@ -58,7 +60,7 @@ def gap_table(results: Results, metric: str = MAIN) -> pd.DataFrame:
             rows["Average", task] = mean_gap(models, metric)
     table = from_rows(rows, ["model", "task"])
     best = _best(table, conditions).reindex(table.index, fill_value="")
-    if best.any():
+    if best.any() and results.metric.in_points:
         table.insert(list(table).index("fixed_low"), "best", best)
     return table
 
@@ -113,7 +115,7 @@ def score_figure(table: pd.DataFrame, metric: Metric) -> Figure:
         style.mark_chance(ax, own)
         ax.set_yticks(range(len(models)), style.clipped(models))
         ax.set(
-            xlim=(metric.lowest, 100),
+            xlim=(metric.lowest, 100) if metric.in_points else (None, 0),
             ylim=(len(models) - 0.5, -0.5),
             xlabel=f"{metric.title} (points)",
         )
@@ -199,7 +201,7 @@ def class_table(results: Results) -> pd.DataFrame:
     parts = {}
     for name, condition in named(results.where(experiment="probing")):
         rows = gap_rows(condition).query("topic.isna() and metric == 'f1'").set_index("label")
-        counts = pd.crosstab(condition.instances["label"], condition.instances["topic"])
+        counts = condition.kind.counts(condition.instances).T
         parts[name, task_name(condition["task"])] = rows.assign(
             top_topic=counts.idxmax(axis=1),
             concentration=100 * counts.max(axis=1) / counts.sum(axis=1),

@@ -47,7 +47,7 @@ def _title(board: Results) -> str:
     changed = [
         f"{name}={value}"
         for name, value in c["changed"].items()
-        if AFFECTS.get(name, set()) & {"corpus", "labels", "folds"}
+        if AFFECTS.get(name, set()) & {"corpus", "labels", "kinds", "folds"}
     ]
     return ", ".join([c["corpus"], task_name(c["task"]), *changed])
 
@@ -83,7 +83,7 @@ def standing(row: pd.Series) -> str:
 
 def _marks(row: pd.Series) -> str:
     if row["kind"] in BASELINES:
-        return "baseline"
+        return "one against the rest" if row["kind"] == "people" else "baseline"
     marks = ["undertrained"] if row["undertrained"] else []
     if row["at_chance"]:
         highest = row["high"] if np.isnan(row["fixed_high"]) else row["fixed_high"]
@@ -113,7 +113,10 @@ def brief_table(results: Results) -> pd.DataFrame:
     full = full_table(results).query("kind not in ['majority', 'chance']").rename_axis("system")
     ends = full[["fixed_high", "high"]].mask(full["kind"] == "topic")
     margins = ends.sub(full["cross"], axis=0).to_numpy()
-    scores = [with_margins(v, m[0], m[1], 1) for v, m in zip(full["cross"], margins, strict=True)]
+    scores = [
+        with_margins(v, m[0], m[1], results.metric.digits)
+        for v, m in zip(full["cross"], margins, strict=True)
+    ]
     table = full.assign(cross=pd.Series(scores, full.index, object))
     table["tokens"] = table["tokens"].round().astype("Int64")
     return table[["cross", "in", "gap", "seconds", "tokens", "note"]]

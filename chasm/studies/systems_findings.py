@@ -53,11 +53,13 @@ RANK = Kind(
 # fmt: on
 
 # %% ../../nbs/stages/studies/828_systems_findings.ipynb #c021e248
-def standings(systems: pd.DataFrame, chance: float) -> Iterator[tuple[str, str, Row]]:
+def standings(
+    systems: pd.DataFrame, chance: float, highest: float = 100
+) -> Iterator[tuple[str, str, Row]]:
     "From the rows of one board without its baselines: each verdict, system and estimate."
     best, leader = systems.iloc[0], systems.index[0]
     verdict = "best so far" if best["undertrained"] else "best" if len(systems) > 1 else "only"
-    if verdict != "best so far" and not is_usable({**best, "chance": chance}):
+    if verdict != "best so far" and not is_usable({**best, "chance": chance}, highest):
         verdict = "not usable"
     verdict = "at chance" if systems["at_chance"].all() else verdict
     yield verdict, leader, {"gain": best["cross"]} | best[BOUNDS].to_dict()
@@ -93,7 +95,10 @@ def rank_findings(results: Results) -> Iterator[Finding]:
         systems = {name: entry.condition for name, entry in named_entries(board) if entry.condition}
         facts: Row = {"board": f"[{title}] " if title else "", "leader": next(iter(systems))}
         facts["chance"] = table["cross"][table["kind"] == "chance"].item()
-        found = [*standings(table.loc[list(systems)], facts["chance"]), *costs(systems)]
+        found = [
+            *standings(table.loc[list(systems)], facts["chance"], board.metric.highest),
+            *costs(systems),
+        ]
         for verdict, name, estimate in found:
             step = Step({}, LABEL_SOME) if verdict in ("at chance", "not usable") else None
             own = facts | {"part": title, "next": step}

@@ -18,6 +18,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
 from ..encoders.spans import Text, joined
+from ..kinds.kind import CLASSES
 from ..runs.design import Design
 from ..runs.models import Model, Weightless
 from ..runs.store import About
@@ -97,21 +98,26 @@ class FittedEstimator(Fitted):
     estimator: Any
     classes: list[str]
     takes_table: bool = True  # for pairs; otherwise each is joined into one text
+    clones: Sequence[Any] = ()  # one for each output, unless the labels are classes
 
     def input_of(self, texts: Sequence[Text]) -> Any:
         return estimator_input(texts if self.takes_table else list(map(joined, texts)))
 
     def predict(self, texts: Sequence[Text], topics: np.ndarray, done: Advance) -> Prediction:
-        chosen, probabilities = estimated(self.estimator, self.input_of(texts), self.classes)
+        inputs = self.input_of(texts)
         done(len(texts))
+        if self.kind is not CLASSES:
+            return self.answer(self.kind.estimated(self.clones, inputs))
+        chosen, probabilities = estimated(self.estimator, inputs, self.classes)
         return Prediction(probabilities, chosen=chosen)
 
 # %% ../../nbs/stages/systems/661_estimators.ipynb #edf923a1
 class Estimator(System):
-    kind, title, fitted = "estimator", "Fitting", FittedEstimator
+    kind, title, fitted, any_labels = "estimator", "Fitting", FittedEstimator, True
 
     @classmethod
     def open(cls, model: Any, design: Design, where: str) -> Model:
+        design.kind_of(design.tasks[0]).check_estimator(model)
         opened = Weightless(cls.kind, revision=estimator_key(model) or uuid.uuid4().hex)
         opened.key = opened.card["revision"]
         return opened
@@ -125,11 +131,19 @@ class Estimator(System):
     def fit(self, unit: Unit, trial: Trial) -> Fitted:
         estimator, classes = seeded_clone(self.run.source, unit.seed), list(trial.task.classes)
         unfitted = FittedEstimator(estimator, classes, self.run.study.stance_input == "pair")
-        return self.refit(unfitted, trial, trial.split.train)
+        fitted = self.refit(unfitted, trial, trial.split.train)
+        return fitted.settled(
+            trial, lambda at: fitted.predict([trial.inputs[i] for i in at], at, int).probabilities
+        )
 
     def refit(self, fitted: FittedEstimator, trial: Trial, rows: Any, share: float = 1) -> Fitted:
+        inputs = fitted.input_of([trial.inputs[i] for i in rows])
+        if trial.kind is not CLASSES:
+            return replace(
+                fitted, clones=trial.kind.clones(fitted.estimator, inputs, trial.labels[rows])
+            )
         estimator, labels = clone(fitted.estimator), np.array(fitted.classes, object)[trial.labels]
-        estimator.fit(fitted.input_of([trial.inputs[i] for i in rows]), labels[rows])
+        estimator.fit(inputs, labels[rows])
         return replace(fitted, estimator=estimator)
 
     def methods(self, unit: Unit) -> set[str]:

@@ -47,11 +47,15 @@ class Record(BaseModel):
     label_type: LabelType = "text"  # that of the labels which it was trained on
 
     @property
+    def label_kind(self) -> str:
+        return self.options.get("label_kind", "class")
+
+    @property
     def format(self) -> int:
         "The oldest whose readers would read it rightly."
         reads_more = self.kind == "svm" and (self.beside or self.options.get("characters"))
         does_more = self.adapted or self.sharpness != 1 or "hypothesis" in self.options
-        return 2 if reads_more or does_more or self.metric else 1
+        return 2 if reads_more or does_more or self.metric or self.label_kind != "class" else 1
 
 # %% ../../nbs/stages/systems/650_folders.ipynb #d12896c3
 FORMAT, RECORD, CARD = 2, "classifier.json", "README.md"

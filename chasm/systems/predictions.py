@@ -17,6 +17,7 @@ import pandas as pd
 from ..data.copies import essence
 from ..data.corpus import as_text
 from ..data.folds import ROLES, UNUSED
+from ..kinds.kind import CLASSES, kind_called
 from ..reading.headers import NoHeader
 from ..reading.readers import read_file
 from ..reading.roles import plain_name
@@ -117,7 +118,16 @@ def _check_unlearnt(table: pd.DataFrame, called: pd.Series) -> None:
     _refuse(called[learnt.to_numpy()], "Test texts that it was trained on", fix)
 
 # %% ../../nbs/stages/systems/662_predictions.ipynb #bb69a91c
-def _probabilities(table: pd.DataFrame, classes: list[str]) -> np.ndarray | None:
+def _predicted(column: pd.Series, classes: list[str], kind: Any) -> pd.Series:
+    "A position among the classes, or else a cell of that kind."
+    if kind is CLASSES:
+        return _looked_up(column, classes, "label")
+    cells = kind.read(column, classes)
+    _refuse(column[cells.isna()].astype("str"), "Lines with a bad prediction", kind.asks(classes))
+    return cells
+
+
+def _probabilities(table: pd.DataFrame, classes: list[str], kind: Any) -> np.ndarray | None:
     names = [plain_name(f"p_{label}") for label in classes]
     if not (given := [name for name in table if name.startswith("p_")]):
         return None
@@ -127,8 +137,13 @@ def _probabilities(table: pd.DataFrame, classes: list[str]) -> np.ndarray | None
         raise InputError(f"It has {listed(given)}. Give all of {listed(names)}, or none.")
     values = table[names].apply(pd.to_numeric, errors="coerce").astype(float)
     sound = (values >= 0).all(axis=1) & ((values.sum(axis=1) - 1).abs() <= 0.01 * len(classes))
+    if kind is not CLASSES:  # each label has a probability of its own
+        sound = ((values >= 0) & (values <= 1)).all(axis=1)
     shown = pd.Series([listed(row) for row in table.loc[~sound, names].to_numpy()])
-    _refuse(shown, "Lines whose probabilities do not add up to 1", "Apply a softmax to them.")
+    fault, fix = (
+        ("add up to 1", "softmax") if kind is CLASSES else ("lie between 0 and 1", "sigmoid")
+    )
+    _refuse(shown, f"Lines whose probabilities do not {fault}", f"Apply a {fix} to them.")
     return values.to_numpy()
 
 # %% ../../nbs/stages/systems/662_predictions.ipynb #9f2bd8c9
@@ -163,7 +178,12 @@ def _whole_numbers(column: pd.Series, name: str) -> pd.Series:
 
 
 def match_answers(
-    table: pd.DataFrame, ids: pd.Series, classes: list[str], tested: pd.DataFrame, texts: pd.Series
+    table: pd.DataFrame,
+    ids: pd.Series,
+    classes: list[str],
+    tested: pd.DataFrame,
+    texts: pd.Series,
+    kind: Any = CLASSES,
 ) -> Answers:
     if table.empty:
         raise InputError("It has no lines. Give one for each test text.")
@@ -178,14 +198,14 @@ def match_answers(
         lines[name] = _whole_numbers(table[name], name)
     places = [pd.MultiIndex.from_frame(each[["setup", "row"]]) for each in (lines, tested)]
     used = places[0].isin(places[1])
-    lines = lines[used].assign(predicted=_looked_up(table["predicted"][used], classes, "label"))
+    lines = lines[used].assign(predicted=_predicted(table["predicted"][used], classes, kind))
     if lines.empty:
         raise InputError("None of its lines is for a test text. See chasm folds for those.")
     called = ids.index.to_series() if "row" in table else ids
     _check_unlearnt(table[used], called[lines["row"]])
     _check_cover(lines, tested, called)
     return Answers(
-        lines.reset_index(drop=True), _probabilities(table[used], classes), (~used).sum()
+        lines.reset_index(drop=True), _probabilities(table[used], classes, kind), (~used).sum()
     )
 
 # %% ../../nbs/stages/systems/662_predictions.ipynb #f656dfdb
@@ -220,13 +240,17 @@ def open_answers(path: Path, design: Design) -> AnswerFile:
     table = read_predictions(path, design.study.limits, design.study.encoding)
     texts = corpus.rows["text"].rename(plain_name(corpus.columns.get("text", "text")))
     try:
-        return AnswerFile(match_answers(table, ids, list(folded.task.classes), tested, texts))
+        return AnswerFile(
+            match_answers(
+                table, ids, list(folded.task.classes), tested, texts, kind_called(folded.task.kind)
+            )
+        )
     except InputError as error:
         raise InputError(f"Cannot rank {path}. {error}") from None
 
 # %% ../../nbs/stages/systems/662_predictions.ipynb #46dcf0fb
 class Stored(System):
-    kind, called, title = "predictions", "predictions:", "Reading"
+    kind, called, title, any_labels = "predictions", "predictions:", "Reading", True
 
     @classmethod
     def open(cls, model: Any, design: Design, where: str) -> Model:
@@ -251,6 +275,8 @@ class Stored(System):
         rows = trial.task.instances["row"][trial.split.test]
         lines = self.file.chosen.index.get_indexer([(unit.setup, unit.seed, row) for row in rows])
         chosen = self.file.chosen.to_numpy()[lines]
+        if trial.kind is not CLASSES:
+            chosen = trial.kind.numbers(pd.Series(chosen), trial.task.classes)
         if self.file.probabilities is None:
             return certain(chosen, trial)
         return Prediction(self.file.probabilities[lines], chosen=chosen)

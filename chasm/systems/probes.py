@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['SUPPORT', 'COPIES', 'has_vectors', 'encoder_of', 'hypothesis_of', 'as_read', 'own_vectors', 'features_for',
-           'feature_bytes', 'feature_files', 'copies_features', 'working_memory', 'FittedProbe', 'problem_of',
-           'refitted', 'probe_sentence', 'FrozenProbe', 'TwinProbe', 'PairProbe', 'ClaimProbe']
+           'feature_bytes', 'feature_files', 'copies_features', 'working_memory', 'remedy_for', 'FittedProbe',
+           'problem_of', 'refitted', 'probe_sentence', 'FrozenProbe', 'TwinProbe', 'PairProbe', 'ClaimProbe']
 
 # %% ../../nbs/stages/systems/655_probes.ipynb #976811e0
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,16 +17,16 @@ from typing import Any, cast
 
 import numpy as np
 from safetensors.numpy import load_file
-from scipy.special import softmax
 
 from ..encoders.batches import OnDisk, vectors_of, whole_spans
 from ..encoders.features import Features, Spans, feature_paths, features
 from ..encoders.functions import OwnEncoder, all_vectors
 from ..encoders.served_vectors import ServedVectors
 from ..encoders.spans import Claim, Encoder, Text, joined
+from ..kinds.kind import CLASSES, LabelKind, kind_called
 from ..probes.estimator import train_probe
 from ..probes.linear import Linear, Problem
-from ..probes.remedies import REMEDIES, Calibration, Remedied, calibrate, fit_remedied
+from ..probes.remedies import REMEDIES, Calibration, Remedied, Remedy, calibrate, fit_remedied
 from ..runs.design import Design
 from ..runs.models import cached_vectors
 from ..runs.runs import Run
@@ -34,7 +34,7 @@ from ..runs.settings import Study
 from ..runs.store import About
 from ..runs.units import Unit
 from ..support.disk import cache_folder, digest, disk_errors
-from ..support.errors import InputError
+from ..support.errors import InputError, listed
 from ..support.threads import cores
 from .folders import WEIGHTS, Record, save_arrays
 from .prompts import check_template
@@ -155,6 +155,10 @@ def working_memory(run: Run, units: Iterable[Unit], model: float) -> float:
     return packed + 3 * largest * min(cores(), COPIES)
 
 # %% ../../nbs/stages/systems/655_probes.ipynb #7f91a035
+def remedy_for(name: str, kind: LabelKind) -> Remedy:
+    return kind.head if name == "none" else REMEDIES[name]
+
+
 @dataclass(eq=False)
 class FittedProbe(Fitted):
     form, needs_model = "probe", True
@@ -164,7 +168,7 @@ class FittedProbe(Fitted):
 
     def __post_init__(self) -> None:
         self.details = {"history": (history := self.head.probe.history)}
-        self.chosen = f"C = {history.get('C', 1):g}"
+        self.chosen = "C = " + listed(f"{each:g}" for each in np.unique(history.get("C", 1)))
 
     def predict(self, texts: Sequence[Text], topics: np.ndarray, done: Advance) -> Prediction:
         weights, spans = self.head.probe.weights, whole_spans(len(texts))
@@ -174,7 +178,7 @@ class FittedProbe(Fitted):
             scores = np.empty((len(texts), len(weights)))
             for positions, vectors in batches:
                 scores[positions] = vectors @ weights.T
-            return Prediction(self.head.from_scores(scores, topics))
+            return self.answer(self.head.from_scores(scores, topics))
         with disk_errors(cache := cache_folder()):
             cache.mkdir(parents=True, exist_ok=True)
             with TemporaryFile(dir=cache) as file:
@@ -195,7 +199,8 @@ class FittedProbe(Fitted):
     @classmethod
     def load(cls, folder: Path, record: Record, machine: Study) -> "FittedProbe":
         arrays = load_file(folder / WEIGHTS)
-        head = Remedied(REMEDIES[record.remedy], Linear(arrays["weights"], arrays["bias"]))
+        remedy = remedy_for(record.remedy, kind_called(record.label_kind))
+        head = Remedied(remedy, Linear(arrays["weights"], arrays["bias"]))
         if "factor" in arrays:
             calibration = Calibration(arrays["factor"].item(), arrays["offsets"], arrays["shares"])
             head = replace(head, calibration=calibration)
@@ -209,7 +214,10 @@ def problem_of(trial: Trial, balanced: bool = False) -> Problem:
 
 def refitted(head: Remedied, problem: Problem, topics: np.ndarray, share: float = 1) -> Remedied:
     "On a `share` of the texts, C is raised so that the weights come out as large as on all."
-    strength, calibration = head.probe.history.get("C", 1.0) / share, head.calibration
+    strength, calibration = (
+        np.divide(head.probe.history.get("C", 1.0), share).tolist(),
+        head.calibration,
+    )
     again = fit_remedied(head.remedy, replace(problem, dev=problem.dev[:0]), topics, [strength])
     if calibration and not calibration.shares.all():
         logits = again.probe.logits(problem.features, problem.dev)
@@ -217,8 +225,10 @@ def refitted(head: Remedied, problem: Problem, topics: np.ndarray, share: float 
     return replace(again, calibration=calibration)
 
 # %% ../../nbs/stages/systems/655_probes.ipynb #22fffcbf
-def probe_sentence(recipe: About) -> str:
-    if recipe["converged"]:
+def probe_sentence(unit: About) -> str:
+    if own := kind_called(unit["label_kind"]).statement:
+        return own
+    if (recipe := unit["recipe_settings"])["converged"]:
         return "The probe is a logistic regression on standardised features, with C chosen on dev"
     loss = ", with the loss taken on the softmax outputs" if recipe["softmax_twice"] else ""
     return (
@@ -231,7 +241,7 @@ def probe_sentence(recipe: About) -> str:
 # %% ../../nbs/stages/systems/655_probes.ipynb #c9c467e4
 class FrozenProbe(System):
     kind, title, reads_spans, fitted = "pretrained", "Probing", True, FittedProbe
-    balanced = False
+    balanced, any_labels = False, True
 
     def __init__(
         self, run: Run, encoder: Encoder | None = None, folder: Path | None = None
@@ -245,12 +255,15 @@ class FrozenProbe(System):
         return features_for(self.run, units, self.encoder, self.folder)
 
     def fit(self, unit: Unit, trial: Trial) -> FittedProbe:
-        problem, remedy = problem_of(trial, self.balanced), REMEDIES[unit.remedy]
-        if unit.remedy == "none":
+        problem, remedy = problem_of(trial, self.balanced), remedy_for(unit.remedy, trial.kind)
+        if remedy is CLASSES.head:
             head = Remedied(remedy, train_probe(problem, self.run.design.recipe, unit.seed))
         else:
             head = fit_remedied(remedy, problem, trial.topics)
-        return FittedProbe(self.encoder, head, options={"layer": unit.layer})
+        fitted = FittedProbe(self.encoder, head, options={"layer": unit.layer})
+        return fitted.settled(
+            trial, lambda at: remedy.link(head.probe.logits(problem.features, at))
+        )
 
     def refit(self, fitted: FittedProbe, trial: Trial, rows: Any, share: float = 1) -> FittedProbe:
         problem = replace(problem_of(trial, self.balanced), train=rows)
@@ -259,11 +272,12 @@ class FrozenProbe(System):
     def predict(self, unit: Unit, trial: Trial) -> Prediction:
         vectors, test, fitted = trial.inputs.vectors, trial.split.test, self.fit(unit, trial)
         if unit.remedy == "none":  # which spares a copy of the vectors
-            found = softmax(fitted.head.probe.logits(vectors, test).astype(np.float64), axis=1)
+            found = trial.kind.head.link(fitted.head.probe.logits(vectors, test).astype(np.float64))
         else:
             found = fitted.head.probabilities(vectors[test], trial.topics[test])
         cost = spent(len(vectors), trial.inputs.seconds, trial.inputs.tokens)
-        return Prediction(found, fitted.details | {"unknown": trial.inputs.unknown} | cost)
+        details = fitted.details | {"unknown": trial.inputs.unknown} | cost
+        return replace(fitted.answer(found), details=details)
 
     def reading(self, task: str) -> str | None:
         if isinstance(self.encoder, OwnEncoder):
@@ -311,7 +325,7 @@ class FrozenProbe(System):
 
     @classmethod
     def statements(cls, unit: About) -> list[Statement]:
-        sentences, study = [probe_sentence(unit["recipe_settings"])], unit["study"]
+        sentences, study = [probe_sentence(unit)], unit["study"]
         if "sampling" in unit["methods"] and unit["card"]["kind"] != "callable":
             piece = "the mean of its pieces" if study["pooling"] == "mean" else "its last piece"
             sentences.append(f"A span's vector is {piece}")
@@ -352,7 +366,7 @@ class PairProbe(FrozenProbe):
     @classmethod
     def statements(cls, unit: About) -> list[Statement]:
         reads = f"The probe of {unit['model']} reads {pair_words(unit)}"
-        return [(probe_sentence(unit["recipe_settings"]), []), (reads, [])]
+        return [(probe_sentence(unit), []), (reads, [])]
 
 # %% ../../nbs/stages/systems/655_probes.ipynb #e9737972
 class ClaimProbe(PairProbe):
@@ -370,5 +384,6 @@ class ClaimProbe(PairProbe):
     def statements(cls, unit: About) -> list[Statement]:
         hypothesis = unit["study"]["hypothesis"] or SUPPORT
         reads = f"The probe of {unit['model']} reads the text and then “{hypothesis}”"
-        reads += ", and its classes are weighted equally"
-        return [(probe_sentence(unit["recipe_settings"]), []), (reads, ["yin2019"])]
+        if unit["label_kind"] == "class":
+            reads += ", and its classes are weighted equally"
+        return [(probe_sentence(unit), []), (reads, ["yin2019"])]

@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from threadpoolctl import threadpool_limits
 from ..data.folds import Split, seen_in_train
 from ..data.tasks import Task
 from ..encoders.spans import Text
+from ..kinds.kind import CLASSES, kind_called
 from ..probes.converged import quiet_solver
 from ..runs.design import Design
 from ..runs.models import Model, Weightless, open_encoder
@@ -43,6 +44,10 @@ class Trial:
     split: Split
     notes: Sequence[str] = ()  # these and the details are stored with the unit
     details: About = field(default_factory=dict)
+
+    @property
+    def kind(self) -> Any:
+        return kind_called(self.task.kind)
 
     @property
     def topics(self) -> np.ndarray:
@@ -74,7 +79,7 @@ def spent(n_texts: int, seconds: float, tokens: float = 0) -> About:
 
 def certain(classes: Any, trial: Trial, **details: Any) -> Prediction:
     "From one class for each test instance, or one for them all."
-    chosen = np.broadcast_to(classes, len(trial.split.test))
+    chosen = np.broadcast_to(classes, trial.labels[trial.split.test].shape)
     return Prediction(np.full((len(chosen), len(trial.task.classes)), np.nan), details, chosen)
 
 # %% ../../nbs/stages/systems/651_protocol.ipynb #f5283dac
@@ -84,10 +89,12 @@ def prediction_table(trial: Trial, prediction: Prediction) -> pd.DataFrame:
         "instance": test.astype(np.int32),
         "topic": pd.Categorical(task.instances["topic"])[test],
         "seen": seen_in_train(task.instances["form"], trial.split),
-        "gold": pd.Categorical.from_codes(trial.labels[test], task.classes),
-        "predicted": pd.Categorical.from_codes(prediction.classes, task.classes),
+        "gold": trial.kind.column(trial.labels[test], task.classes, task.instances["label"]),
+        "predicted": trial.kind.column(prediction.classes, task.classes, task.instances["label"]),
     }
-    if task.whole:
+    if "steps" in task.instances:
+        columns["steps"] = task.instances["steps"].to_numpy()[test]
+    if task.whole and trial.kind.has_probabilities:
         names = (f"p_{label}" for label in task.classes)
         columns |= dict(zip(names, probabilities.T.astype(np.float32), strict=True))
     return pd.DataFrame(columns | prediction.columns)
@@ -111,7 +118,7 @@ def save_prediction(run: Run, unit: Unit, trial: Trial, prediction: Prediction) 
         details["topic"] = table["topic"][0]
     if trial.task.whole and (ids := run.design.corpus.ids) is not None:
         table["id"] = ids[trial.task.instances["row"][trial.split.test]].array
-    if run.design.blueprint.keeps_errors:
+    if run.design.blueprint.keeps_errors and trial.kind is CLASSES:
         texts = pd.Series(texts_of(run, unit.task)[trial.split.test], dtype="str")
         table["text"] = texts.where(table["gold"] != table["predicted"])
     save_unit(run, unit, table, trial.notes, **details | prediction.details | trial.details)
@@ -164,6 +171,22 @@ class Fitted:
     options: About = field(default_factory=dict)  # what `load` needs to find in the record
     learnt_from: tuple[np.ndarray, np.ndarray] | None = None  # if not all of train and of dev
 
+    @property
+    def kind(self) -> Any:
+        "Of its labels."
+        return kind_called(self.options.get("label_kind"))
+
+    def answer(self, outputs: np.ndarray) -> Prediction:
+        return Prediction(outputs, chosen=self.kind.choose(outputs, self.options))
+
+    def settled(self, trial: Trial, outputs: Callable[[np.ndarray], np.ndarray]) -> Self:
+        "With whatever dev decides for its kind of label. `outputs` takes some instances."
+        if trial.kind is not CLASSES:
+            self.options["label_kind"] = trial.kind.name
+            if len(dev := trial.split.dev):
+                self.options |= trial.kind.settle(outputs(dev), trial.labels[dev])
+        return self
+
     def predict(self, texts: Sequence[Text], topics: np.ndarray, done: Advance) -> Prediction:
         raise NotImplementedError
 
@@ -199,6 +222,7 @@ class System:
     seeded = True  # whether the seed changes its predictions
     slow = False  # whether one training is worth a job of its own
     reads_spans = False  # whether it can label words, and not only whole texts
+    any_labels = False  # whether it also takes scores, and several labels
     knows_classes = False  # whether it can give a class of which it has seen no example
     fitted: type[Fitted] | None = None  # what `fit` returns
 

@@ -18,10 +18,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import softmax
 
 from ..encoders.batches import AT_ONCE
 from ..encoders.spans import Encoder, Pieces, Text
+from ..kinds.kind import CLASSES
 from ..probes.recipes import Schedule, rate_for
 from ..runs.design import Design
 from ..runs.leaks import remember_texts
@@ -130,8 +130,11 @@ class FittedTuning(Fitted):
     def on_pieces(self, pieces: list[Pieces], done: Advance = int) -> np.ndarray:
         from chasm.systems.tuning import Learner, logits_of
 
-        learner = Learner(self.encoder, self.model.config.id2label, pieces, self.model)
-        return softmax(logits_of(learner, np.arange(len(pieces)), done).astype(float), axis=1)
+        learner = Learner(self.encoder, self.model.config.id2label, pieces, self.model, self.kind)
+        logits = logits_of(learner, np.arange(len(pieces)), done).astype(float)
+        return self.kind.head.link(
+            self.options.get("spread", 1) * logits + self.options.get("mean", 0)
+        )
 
     def predict(self, texts: Sequence[Text], topics: np.ndarray, done: Advance) -> Prediction:
         from chasm.systems.tuning import cut_pieces
@@ -144,7 +147,7 @@ class FittedTuning(Fitted):
         if n_cut:
             note = f"Texts cut at {self.most} pieces, as in tuning: {n_cut:,}."
             logging.getLogger("chasm").warning(note)
-        return Prediction(np.concatenate(found))
+        return self.answer(np.concatenate(found))
 
     def save(self, folder: Path) -> None:
         from safetensors import SafetensorError
@@ -176,7 +179,12 @@ class FittedTuning(Fitted):
             first = f"{record.beside} + {json.dumps(gap)}" if gap else record.beside
             inputs, cut = f"{first}, text", '"only_second"'
         settings = f"truncation={cut}, max_length={self.most}, split_special_tokens=True"
-        return ["With transformers, its input is:", f"    tokenizer({inputs}, {settings})"]
+        said = ["With transformers, its input is:", f"    tokenizer({inputs}, {settings})"]
+        if "spread" in self.options:
+            said.append(
+                "A score is its output times {spread:g}, plus {mean:g}.".format(**self.options)
+            )
+        return said
 
 # %% ../../nbs/stages/systems/657_tuned_model.ipynb #617448af
 def tune_once(system: "TunedModel", unit: Unit, trial: Trial, folder: Path | None) -> Prediction:
@@ -186,10 +194,11 @@ def tune_once(system: "TunedModel", unit: Unit, trial: Trial, folder: Path | Non
         facts = system.facts(outcome["history"])
         if "probabilities" not in outcome:  # the first release saved none
             return certain(outcome["predicted"], trial, **facts)
-        return Prediction(np.array(outcome["probabilities"]), facts)
+        return Prediction(np.array(outcome["probabilities"]), facts, np.array(outcome["predicted"]))
     fitted, pieces = system.fit(unit, trial), [trial.inputs[i] for i in trial.split.test]
     start = time.perf_counter()
-    found = Prediction(fitted.on_pieces(pieces), spent(len(pieces), time.perf_counter() - start))
+    found = fitted.answer(fitted.on_pieces(pieces))
+    found = replace(found, details=spent(len(pieces), time.perf_counter() - start))
     if folder:
         outcome = {"predicted": found.classes.tolist(), "history": fitted.details["history"]}
         outcome["probabilities"] = found.probabilities.tolist()
@@ -291,17 +300,25 @@ class TunedModel(System):
         from chasm.systems.tuning import tune
 
         split = replace(trial.split, test=np.arange(0))
-        data = (trial.inputs, trial.labels, trial.task.classes, split)
+        own = trial.kind.standardised(trial.labels[split.train])
+        labels = (trial.labels - own["mean"]) / own["spread"] if own else trial.labels
+        data = (trial.inputs, labels, trial.task.classes, split)
         try:
-            tuned = tune(self.encoder, *data, self.schedule, unit.seed, self.title)
+            tuned = tune(self.encoder, *data, self.schedule, unit.seed, self.title, trial.kind)
         except (RuntimeError, MemoryError) as error:
             if not out_of_memory(error):
                 raise
             fix = "See --dry-run for what it needs, and choose a larger device or a smaller model."
             raise RunError(f"Out of memory: tuning must fit on one device. {fix}") from None
+        if trial.kind is not CLASSES:
+            tuned.history["blind"], own["label_kind"] = (
+                trial.kind.blind(labels[split.train]),
+                trial.kind.name,
+            )
         fitted = FittedTuning(
-            self.encoder, tuned.model, options={"max_pieces": self.schedule.max_pieces}
+            self.encoder, tuned.model, options={"max_pieces": self.schedule.max_pieces} | own
         )
+        fitted.settled(trial, lambda at: fitted.on_pieces([trial.inputs[i] for i in at]))
         fitted.details, fitted.chosen = self.facts(tuned.history), f"epoch {tuned.history['epoch']}"
         return fitted
 
@@ -354,7 +371,7 @@ class TunedModel(System):
 # %% ../../nbs/stages/systems/657_tuned_model.ipynb #941acf03
 class Tune(TunedModel):
     kind, called, reads_spans = "tune", "tune:", False
-    lora_rank = 0
+    lora_rank, any_labels = 0, True
 
     @classmethod
     def usual_schedule(cls, run: Run) -> About:

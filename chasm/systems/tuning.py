@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy
 from transformers.pytorch_utils import Conv1D
 
 from ..data.folds import Split
@@ -22,7 +21,7 @@ from ..encoders.architectures import load_with_head
 from ..encoders.gradients import fast_linear_layers
 from ..encoders.spans import Pieces, Text, tokenise, windows
 from ..encoders.transformer import Transformer, by_budget, pad, pad_id
-from ..probes.linear import dev_scores
+from ..kinds.kind import CLASSES
 from ..probes.recipes import Schedule, rate_at
 from ..support.errors import Diverged, InputError
 from ..support.terminal import progress
@@ -60,12 +59,18 @@ class Learner:
     "A model under a new head, or one that was tuned, and the texts that it will read."
 
     def __init__(
-        self, encoder: Transformer, classes: Sequence[str], texts: list[Pieces], model: Any = None
+        self,
+        encoder: Transformer,
+        classes: Sequence[str],
+        texts: list[Pieces],
+        model: Any = None,
+        kind: Any = CLASSES,
     ) -> None:
         self.tokenizer, self.device = encoder.checkpoint.tokenizer, encoder.device
-        self.texts = texts
+        self.texts, self.kind = texts, kind
         self.dtype, self.n_classes = getattr(torch, encoder.options.precision), len(classes)
         self.model = model or load_with_head(encoder.checkpoint, classes, pad_id(self.tokenizer))
+        self.model.config.problem_type = kind.problem
         self.model.to(self.device)
         self.takes_padding = _takes_padding(self.model, self.tokenizer)
 
@@ -84,8 +89,8 @@ def add_gradients(learner: Learner, rows: np.ndarray, labels: np.ndarray, scaler
     "Returns the batch's mean loss."
     total = 0.0
     for part, logits in learner.parts(rows):
-        gold = torch.tensor(labels[rows[part]], dtype=torch.int64, device=logits.device)
-        loss = cross_entropy(logits, gold, reduction="sum") / len(rows)
+        gold = torch.tensor(labels[rows[part]], dtype=torch.float32, device=logits.device)
+        loss = learner.kind.loss(logits, gold) / len(rows)
         scaler.scale(loss).backward()
         total += loss.item()
     return total
@@ -198,7 +203,7 @@ def _train(
     history: dict[str, Any] = {"loss": [], "dev_f1": []}
     best = None
     for epoch, loss in enumerate(losses, start=1):
-        f1 = dev_scores(logits_of(learner, dev), labels[dev])[0] if len(dev) else None
+        f1 = learner.kind.dev_score(logits_of(learner, dev), labels[dev]) if len(dev) else None
         if not keep_best:
             history["epoch"] = epoch
         elif all(f1 > old or (later_wins and f1 == old) for old in history["dev_f1"]):
@@ -220,11 +225,12 @@ def tune(
     schedule: Schedule,
     seed: int,
     title: str = "Tuning",
+    kind: Any = CLASSES,
 ) -> Tuned:
     "Tune on the train split, and predict the test split."
     with torch.random.fork_rng(devices=[0] if encoder.device == "cuda" else []):
         torch.manual_seed(seed)
-        learner = Learner(encoder, classes, texts)
+        learner = Learner(encoder, classes, texts, kind=kind)
         if schedule.lora_rank:
             learner.model = with_lora(learner.model, schedule.lora_rank)
         losses = epochs(learner, labels, split.train, schedule, seed, title)

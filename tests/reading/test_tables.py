@@ -210,8 +210,6 @@ def test_excel_on_windows_gets_a_byte_order_mark(tmp_path, monkeypatch):
 def test_the_sample_tables(shared, capsys):
     cases = json.loads((shared / "tables/expected.json").read_text(encoding="utf-8"))
     for name, expected in list(cases.items())[1:]:
-        if "kind" in expected or name == "votes.csv":
-            continue
         command = ["inspect", str(shared / "tables" / name), "--json"]
         if flag := expected.get("asks_for"):
             assert main(command) == 2 and flag in capsys.readouterr().err, name
@@ -220,7 +218,10 @@ def test_the_sample_tables(shared, capsys):
             assert code == 2 and f"line {line}," in said.err, name
             continue
         found = json.loads(said.out)
-        assert found["rows"] == expected["rows"] and found["labels"] == expected["labels"], name
+        assert found["rows"] == expected["rows"] and found["labels"] == expected.get(
+            "labels", {}
+        ), name
+        assert found["kind"] == expected.get("kind", "class"), name
         assert len(found["topics"]) == expected["topics"], name
         if "a_text" in expected:
             assert expected["a_text"] in set(chasm.load_corpus(command[1])["text"])

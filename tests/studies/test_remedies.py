@@ -134,6 +134,7 @@ def test_the_plain_probe_and_its_features_are_those_of_probing(tmp_path, model, 
     if model == "pair":
         settings |= {"model": glove, "stance_input": "pair"}
     chasm.run(toy_table(), recipe="converged", **settings)
+    chasm.encode("MiniLM", toy_table()["text"].tolist())  # by which curves tells what is alike
     monkeypatch.setattr("chasm.encoders.features._write", lambda *_: pytest.fail("encoded again"))
     if model == "pair":
         settings |= {"model": f"pair:{glove}", "stance_input": None}
