@@ -24,7 +24,7 @@ test-slow: .venv/.tools
 		code=$$?; rm -rf "$$examples"; exit $$code
 	$(PYTEST) -m slow
 
-# Simulations, stopped runs, and every snippet of the docs. They do not fit in .ci/run's time.
+# Stopped runs, the demo and the papers' whole studies. They do not fit in .ci/run's time.
 test-long: .venv/.tools
 	$(PYTEST) -m long
 
@@ -41,8 +41,7 @@ test-oldest: .venv-oldest/.floors
 	touch $@
 
 test-wheel:
-	folder=$$(mktemp -d); sh scripts/check_wheel.sh "$$folder" $(SOURCE) && \
-		(cd "$$folder" && bin/chasm run --experiment systems); \
+	folder=$$(mktemp -d); sh scripts/check_wheel.sh "$$folder" $(SOURCE); \
 		code=$$?; rm -rf "$$folder"; exit $$code
 
 # Needs Debian's slurmctld, slurmd and slurm-client. Starts and stops a Slurm of its own.

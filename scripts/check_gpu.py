@@ -82,6 +82,11 @@ def probabilities(model: str, device: str, **more: Any) -> np.ndarray:
     return classifier.predict(TABLE).filter(like="p_").to_numpy()
 
 
+def outputs(labels: Any, device: str) -> np.ndarray:
+    tuned = chasm.fit(TABLE.assign(label=labels), model="tune:encoder", device=device, **TUNING)
+    return tuned.predict(TABLE).select_dtypes("float").to_numpy()
+
+
 def offloading(device: str) -> dict[str, str]:
     "Room for a layer or two, so that the rest goes to the CPU and the disk."
     first = {"cuda": "0=90KB,", "mps": "mps=90KB,", "cpu": ""}[device]
@@ -106,6 +111,11 @@ for name, settings, tolerance in [
     ("nli:judge", {}, 1e-3),
 ]:
     CHECKS[name] = partial(probabilities, name, **settings), lambda device: {}, tolerance
+for kind, labels in [
+    ("scores", TABLE.index / 7),
+    ("several labels", TABLE["text"].str.split().str[:2]),
+]:
+    CHECKS[f"tune: with {kind}"] = partial(outputs, labels), lambda device: {}, 0.05
 
 
 def allocations() -> int:

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs a built wheel, or the given source, into a new environment. Then a bare `chasm run`
-# must work in an empty folder, and so must a file, the stages, `sample` and `estimate`.
+# must work in an empty folder, and so must the stages and the README's five steps.
 #     sh scripts/check_wheel.sh ENVIRONMENT [git+file://...]
 set -eu
 unset PYTHONDONTWRITEBYTECODE
@@ -25,21 +25,33 @@ export CHASM_CACHE="${CHASM_CACHE:-$scratch/cache}"
 "$environment/bin/chasm" run
 "$environment/bin/chasm" status results | grep finished
 
-# The stages, and the commands that need no model.
 "$environment/bin/python" - <<'END'
 import numpy as np, chasm
 
 table = chasm.load_corpus("sotu")[["text", "topic", "label"]].sample(400, random_state=0)
-table.assign(predicted=table["label"]).to_csv("corpus.csv", index=False)
+table.query("topic != 'taxes'").to_csv("corpus.csv", index=False)
+table.query("topic == 'taxes'")[["text", "topic"]].to_csv("new.csv", index=False)
+table.query("topic == 'taxes'")["label"].to_csv("truth.csv", index=False)
 X, y = chasm.encode("MiniLM", table["text"]), table["topic"]
 erased = chasm.LEACE().fit(X, y).transform(X)
 assert chasm.Probe().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.5
 assert np.allclose(erased[y == "taxes"].mean(axis=0), erased.mean(axis=0), atol=1e-5)
 assert chasm.online_code(X, y).compression > 1 and chasm.INLP().fit(X, y).rank_ > 0
 assert np.isfinite(chasm.log_odds(table["text"], y)["log_odds"]).all()
-sheet = chasm.draw_sample("corpus.csv", size=10)
-sheet.assign(label=table["label"].to_numpy()[sheet["row"]]).to_csv("sheet.csv", index=False)
 END
-"$environment/bin/chasm" run corpus.csv --model SVM | grep Cross-Topic
-"$environment/bin/chasm" sample corpus.csv --size 20 --out sheet.csv
-"$environment/bin/chasm" estimate corpus.csv --labels sheet.csv | grep Share
+PATH="$environment/bin:$PATH"
+chasm run corpus.csv --out own | grep Cross-Topic
+chasm run corpus.csv --experiment systems --out own
+chasm report own
+test -f own/paper/leaderboard.tex
+chasm fit corpus.csv --results own --out classifier
+chasm sample new.csv --size 20 --out to-label.xlsx
+python - <<'END'
+import pandas as pd
+
+sheet, truth = pd.read_excel("to-label.xlsx"), pd.read_csv("truth.csv")["label"]
+sheet.assign(label=truth[sheet["row"]].array).to_excel("to-label.xlsx", index=False)
+END
+chasm adapt classifier new.csv --labels to-label.xlsx --out adapted
+chasm predict adapted new.csv --out labelled.csv
+chasm estimate labelled.csv --labels to-label.xlsx --out shares | grep Share

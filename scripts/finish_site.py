@@ -1,5 +1,6 @@
-"""Two changes to what Quarto renders, for which it has no option."""
+"""Three changes to what Quarto renders, for which it has no option."""
 
+import json
 import re
 from pathlib import Path
 
@@ -10,6 +11,17 @@ WIDGET_SCRIPTS += r"|<script[^>]*>define\('jquery'.*?</script>"
 
 for page in (ROOT / "_docs").rglob("*.html"):
     page.write_text(re.sub(WIDGET_SCRIPTS, "", page.read_text("utf-8")), "utf-8")
+
+# The search puts the internals last. The pages that the front page names are not among them.
+named = re.findall(r"\]\((stages/[^)#]+)\.ipynb", (ROOT / "nbs/index.ipynb").read_text("utf-8"))
+RANKED = f"""const rank = ({{ item }}) =>
+    2 * (item.href.startsWith("stages/") && !{json.dumps(named)}.includes(item.href.split(".")[0]))
+    + !item.title.toLowerCase().includes(query.toLowerCase());
+  const resultsRaw = index.search(query).sort((a, b) => rank(a) - rank(b))
+    .slice(0, fuseOptions.limit);"""
+script = ROOT / "_docs/site_libs/quarto-search/quarto-search.js"
+plain = "const resultsRaw = await index.search(query, fuseOptions);"
+script.write_text(script.read_text("utf-8").replace(plain, RANKED), "utf-8")
 
 # The front page's links start in nbs/, and the README lies one folder above it.
 readme = ROOT / "README.md"

@@ -2,6 +2,7 @@
 
 import json
 import re
+from urllib.parse import unquote
 
 import pytest
 
@@ -31,6 +32,22 @@ def test_every_image_has_alt_text():
         ), page
 
 
+def test_every_link_leads_to_a_page_and_an_anchor():
+    anchors = {page: set(re.findall(r'\bid="([^"]+)', page.read_text("utf-8"))) for page in PAGES}
+    broken = []
+    for page in PAGES:
+        for path, anchor in re.findall(r'<a [^>]*href="(?!\w+:)([^"#]*)#?([^"]*)"', main_of(page)):
+            target = (page.parent / path).resolve() if path else page
+            if not target.exists() or (anchor and unquote(anchor) not in anchors.get(target, ())):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert not broken
+
+
+def test_no_guide_shows_a_missing_value():
+    for page in SITE.glob("guides/*.html"):
+        assert not re.findall(r">(?:NaN|nan|&lt;NA&gt;)</t[dh]>", main_of(page)), page
+
+
 @pytest.mark.parametrize("page", sorted(SITE.glob("results/*.html")), ids=lambda page: page.stem)
 def test_a_result_page_has_no_raw_name_or_nan(page):
     assert not re.findall(
@@ -50,5 +67,6 @@ def test_the_front_page_and_the_readme_lead_to_the_others():
 def test_the_search_has_the_methods_and_no_empty_template():
     entries = json.loads((SITE / "search.json").read_text("utf-8"))
     assert not any(entry["href"].startswith("experiments/") for entry in entries)
-    for word in ("MDL", "INLP", "Reproduction"):
+    assert "rank(a) - rank(b)" in next(SITE.rglob("quarto-search.js")).read_text("utf-8")
+    for word in ("MDL", "INLP", "Reproduction", "own CSV"):
         assert any(word in entry["title"] for entry in entries), word

@@ -63,7 +63,7 @@ def run_line(line, page, done):
         subprocess.run([program, *words], check=True)
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_every_snippet_runs(tmp_path, monkeypatch):
     stand_ins(tmp_path)
     monkeypatch.chdir(tmp_path)
@@ -101,6 +101,10 @@ def test_a_notebook_has_no_broken_link_and_no_stray_output(path):
     for output in (output for cell in cells(path) for output in cell.get("outputs", [])):
         assert output.get("name") != "stderr", "Clear the warnings and progress bars."
         assert not re.search(r"/(tmp|home|root|Users)/", "".join(output.get("text", "")))
+
+
+def test_the_guides_stay_short():
+    assert sum(len(prose(path).split()) for path in ROOT.glob("nbs/guides/*.ipynb")) <= 17_000
 
 
 def test_the_citation_file_has_the_packages_version():

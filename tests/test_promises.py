@@ -51,7 +51,8 @@ SIGNATURES = {
 }
 CORPUS = """text_column topic_column label_column group_column time_column test_from train_topics
     dev_topics test_topics folds tasks pipeline max_gigabytes max_rows max_characters max_topics
-    max_depth tag_column topic_pattern drop_labels pair_column encoding topic_separator"""
+    max_depth tag_column topic_pattern drop_labels pair_column encoding topic_separator label_kind
+    label_separator scale annotator_column"""
 SETTINGS = f"""{CORPUS} corpus models experiments seeds layers recipe out corpus_name max_instances
     pooling stance_input erase epochs batch_size learning_rate max_pieces two_labels save_weights
     precision device max_memory trust_remote_code slurm prompt label_words shots hypothesis
@@ -63,7 +64,7 @@ COMMANDS = {
     "inspect": f"{CORPUS} corpus json",
     "folds": f"{CORPUS} corpus texts".replace("pipeline", "").replace("tag_column", ""),
     "fit": """source corpus models remedy out results refit task seed layer dev_topic corpus_name
-        with_test_set json topic_separator metric
+        with_test_set json topic_separator metric label_kind label_separator scale annotator_column
         text_column topic_column label_column group_column tag_column topic_pattern drop_labels
         pair_column stance_input epochs batch_size learning_rate max_pieces precision prompt
         label_words shots device max_memory trust_remote_code max_gigabytes max_rows
@@ -80,7 +81,7 @@ COMMANDS = {
 COLUMN_FLAGS = "text-column topic-column pair-column topic-pattern encoding"
 LIMIT_FLAGS = "max-characters max-depth max-gigabytes max-rows"
 LABEL_FLAGS = f"""{COLUMN_FLAGS} {LIMIT_FLAGS} label-column group-column drop-label dev-topic task
-    max-topics topic-separator"""
+    max-topics topic-separator label-kind label-separator scale annotator-column"""
 SPLIT_FLAGS = "folds test-from test-topic time-column train-topic"
 MODEL_FLAGS = "model device max-memory trust-remote-code out endpoint concurrency"
 TRAINING_FLAGS = f"""{MODEL_FLAGS} corpus corpus-name batch-size epochs label-word layer
@@ -158,6 +159,8 @@ def test_the_settings_flags_and_notebook_parameters():
         "experiments": "probing mdl amnesic controls transfer finetune holdout systems "
         "remedies curves",
         "recipe": "standard released converged",
+        "label_kind": "class score several",
+        "scale": "shared topic",
         "pooling": "mean last",
         "stance_input": "text pair",
         "erase": "specificity topic",
@@ -183,7 +186,7 @@ def test_the_settings_flags_and_notebook_parameters():
 @pytest.mark.parametrize("command", FLAGS)
 def test_each_flag_as_it_is_typed(command):
     parser = make_parser()._subparsers._group_actions[0].choices[command]
-    expected = {"-h", "--help", *(f"--{flag}" for flag in FLAGS[command].split())}
+    expected = {"-h", "--help", "--help-all", *(f"--{flag}" for flag in FLAGS[command].split())}
     assert set(parser._option_string_actions) == expected
 
 

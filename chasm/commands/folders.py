@@ -7,6 +7,7 @@ __all__ = ['status_screen', 'report_screen']
 
 # %% ../../nbs/stages/commands/917_folders.ipynb #a4aab61c
 import shlex
+from pathlib import Path
 
 from ..outputs.headings import readable
 from ..reports.screens import Screen, in_brief
@@ -40,6 +41,6 @@ def report_screen(folder: str, sentences: bool, metric: str | None) -> Screen:
     from chasm.reports.writing import PARTS, report
 
     page = report(folder, sentences=sentences, metric=metric)
-    said = f"For a paper, {folder} now has the folders tables (LaTeX and CSV), figures and methods."
+    said = f"For a paper, start with {Path(folder, 'paper')}. The rest is in tables and figures."
     files = [path for part in PARTS for path in sorted(page.parents[1].glob(f"{part}/*.*"))]
     return Screen([f"Report: {page}", said], data=lambda: {"report": page, "files": files})

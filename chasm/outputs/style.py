@@ -8,6 +8,7 @@ __all__ = ['COLOURS', 'SETUP_MARKERS', 'MARKERS', 'Arguments', 'Result', 'MOST_T
            'mark_chance', 'mark_undertrained', 'draw_intervals', 'in_order', 'draw_bars']
 
 # %% ../../nbs/stages/outputs/801_style.ipynb #70528a5a
+import copy
 import io
 import math
 import textwrap
@@ -71,12 +72,40 @@ def drawn_from(
     return decorate
 
 # %% ../../nbs/stages/outputs/801_style.ipynb #2c259266
+_BELOW: Any = {"loc": "outside lower center", "frameon": False}
+
+
 class Picture(Figure):
     "A figure that shows itself in Jupyter."
 
+    panels: Sequence[Axes] = ()
+    margin = 0.0  # in inches, for the names on the left
+
+    def stack(self) -> bool:
+        "Put the panels of a wide figure below one another, for a narrow screen. True if it did."
+        rows, columns = self.panels[0].get_gridspec().get_geometry() if self.panels else (1, 1)  # type: ignore[union-attr]
+        if columns == 1 or self.get_figwidth() <= 5.5:
+            return False
+        grid, width = (
+            self.add_gridspec(len(self.panels)),
+            (self.get_figwidth() - self.margin) / columns,
+        )
+        for place, ax in zip(grid, self.panels, strict=False):  # type: ignore[call-overload]
+            ax.set_subplotspec(place)
+            ax.tick_params(labelleft=True)
+        below = 0.22 * sum(math.ceil(len(legend.texts) / 4) for legend in self.legends)
+        height = (self.get_figheight() - below) / rows * len(self.panels) + 2 * below
+        self.set_size_inches(max(4.4, self.margin + width), height)
+        legends, self.legends = self.legends, []
+        for legend in legends:
+            handles: Any = legend.legend_handles
+            self.legend(handles, [text.get_text() for text in legend.texts], **_BELOW, ncols=2)
+        return True
+
     @styled
     def _repr_png_(self) -> bytes:
-        self.savefig(buffer := io.BytesIO(), format="png", dpi=100, bbox_inches="tight")
+        (shown := copy.deepcopy(self)).stack()
+        shown.savefig(buffer := io.BytesIO(), format="png", dpi=100, bbox_inches="tight")
         return buffer.getvalue()
 
 
@@ -98,6 +127,7 @@ def panels(
         ax.set_title(textwrap.fill(title, int(14 * width)))
     for spare in axes[len(titles) :]:
         spare.remove()
+    figure.panels, figure.margin = axes[: len(titles)], margin
     return figure, axes[: len(titles)]
 
 
@@ -131,8 +161,7 @@ def one_legend(figure: Figure, columns: int = 4, leave_out: Sequence[str] = ()) 
         if legend := ax.get_legend():
             legend.remove()
     if entries:
-        place = {"loc": "outside lower center", "ncols": columns, "frameon": False}
-        figure.legend(entries.values(), clipped(list(entries)), **place)  # type: ignore[call-overload]
+        figure.legend(entries.values(), clipped(list(entries)), ncols=columns, **_BELOW)
         figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(entries) / columns))
 
 # %% ../../nbs/stages/outputs/801_style.ipynb #91a2fe0b

@@ -57,7 +57,8 @@ def _sizes(findings: list[Finding]) -> str:
     if len(models) > MOST_MODELS:
         least, *_, most = sorted(abs(found.value) for found in findings)
         return (
-            f"New topics bring a {change} of {span(least, most, first.metric.digits)}{unit} "
+            f"New topics bring a {change} of "
+            f"{span(float(least), float(most), first.metric.digits)}{unit} "
             f"for {_who(findings)}."
         )
     said = []

@@ -50,10 +50,14 @@ def table_blocks(caption: str, stem: str, table: pd.DataFrame) -> list[str]:
     return [table_block(table), paragraph(caption, links)]
 
 
-def figure_blocks(title: str, caption: str, stem: str, inches: float) -> list[str]:
+def figure_blocks(
+    title: str, caption: str, stem: str, inches: float, stacked: bool = False
+) -> list[str]:
+    "A figure that was also `stacked` has that version for a narrow screen."
     links = {"PDF": f"figures/{stem}.pdf", "PNG": f"figures/{stem}.png"}
-    size = f"width: {100 * inches:.0f}px; min-width: {65 * inches:.0f}px"
-    image = f'<img src="{links["PNG"]}" alt="{html_text(f"{title}. {caption}")}" style="{size}">'
+    alt, size = html_text(f"{title}. {caption}"), f"width: {100 * inches:.0f}px"
+    narrow = f'<source media="(max-width: 600px)" srcset="narrow/{stem}.png">' if stacked else ""
+    image = f'<picture>{narrow}<img src="{links["PNG"]}" alt="{alt}" style="{size}"></picture>'
     return [_scrolling(image), paragraph(caption, links)]
 
 # %% ../../nbs/stages/reports/853_pages.ipynb #bca98c12
@@ -81,6 +85,7 @@ table { border-collapse: collapse; font-size: 0.85rem; }
 th, td { padding: 0.15rem 0.5rem; text-align: left; border-bottom: 1px solid #e3e3e3; }
 th { position: sticky; top: 0; background: white; vertical-align: bottom; }
 td { white-space: nowrap; }
+@media (max-width: 600px) { table { font-size: 0.75rem; } th, td { padding: 0.15rem 0.3rem; } }
 td.long { white-space: normal; min-width: 12rem; }
 .number { text-align: right; font-variant-numeric: tabular-nums; }
 """

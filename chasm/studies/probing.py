@@ -7,7 +7,6 @@ __all__ = ['CLASS_PLOT', 'EXPERIMENT', 'plan', 'save_map', 'measure', 'tasks_in_
 
 # %% ../../nbs/stages/studies/821_probing.ipynb #d84af273
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,7 +15,7 @@ from sklearn.manifold import TSNE
 
 from ..data.folds import SETUPS, seen_in_train
 from ..outputs.cautions import many_copies, rows_in_words
-from ..outputs.gaps import INTERVAL, gap_glance
+from ..outputs.gaps import INTERVAL
 from ..outputs.names import model_name, task_name, task_order
 from ..outputs.overview import labelled_by
 from ..results.conditions import Condition, Results
@@ -27,15 +26,7 @@ from ..runs.units import Unit
 from ..scoring.intervals import FEWEST_TOPICS
 from . import probing_comparisons as comparisons
 from . import probing_gaps as gaps
-from chasm.studies.experiment import (
-    GLANCE,
-    LABELS,
-    ONE_CLASS,
-    Experiment,
-    Output,
-    of_probes,
-    scoped,
-)
+from .experiment import LABELS, ONE_CLASS, Experiment, Output, of_probes, scoped
 from ..support.errors import in_words
 from ..systems.probes import features_for, has_vectors
 from ..systems.protocol import Statement, train
@@ -156,10 +147,15 @@ def statements(results: Results) -> Iterator[Statement]:
 CLASS_PLOT = Output("class-plot", of_probes(gaps.class_figure), "Classes that live in one topic",
                     "Each class's gap, as a mean over models.", kinds=LABELS)
 _BREAKDOWNS = [
-    Output("gaps", gaps.gap_table, "{Metric}",
-           INTERVAL, keys={"best": "“Best” marks the scores that are within 1.0 of the best."}),
+    Output("score-plot", of_probes(gaps.score_figure), "The scores",
+           "{Metric}. The dashed line is what a blind guess gets."),
+    Output("scores", of_probes(gaps.score_table), "The scores, in numbers", "{Metric}."),
+    Output("topic-plot", of_probes(gaps.topic_figure), "On which topics",
+           "The gap on each topic alone, as a mean over any models. These need not average to the "
+           "gap over all. In brackets are a topic's test texts, for the task that has most. A "
+           "topic needs 30 to be shown."),
     Output("gaps-accuracy", partial(gaps.gap_table, metric="accuracy"), "Accuracy",
-           "The same for accuracy, which rare classes move less.", kinds=ONE_CLASS),
+           "The gap in accuracy, which rare classes move less.", kinds=ONE_CLASS),
     Output("seen", of_probes(gaps.seen_table), "Seen and unseen words",
            "{Metric}. An instance is seen if its words were among the training instances."),
     Output("seen-accuracy", of_probes(partial(gaps.seen_table, metric="accuracy")),
@@ -204,17 +200,11 @@ EXPERIMENT = Experiment(
     "probing", "Probing", plan, _BREAKDOWNS + _COMPARISONS, measure, statements=statements,
     names_chance=True, any_labels=True,
     first_page=[
-        Output("gap-plot", of_probes(gaps.gap_figure), "The gaps",
+        Output("gaps", gaps.gap_table, "The gap", f"{{Metric}}. {INTERVAL}",
+               keys={"best": "“Best” marks the scores that are within 1.0 of the best."}),
+        Output("gap-plot", of_probes(gaps.gap_figure), "The gap, as a figure",
                "{Metric}, Cross-Topic minus In-Topic, so a loss lies left of zero. The thick line "
                "is the 95% interval for these topics, and the thin one that for other topics."),
-        Output("score-plot", of_probes(gaps.score_figure), "The scores",
-               "{Metric}. The dashed line is what a blind guess gets."),
-        Output("scores", of_probes(gaps.score_table), "The scores, in numbers", "{Metric}."),
-        replace(GLANCE, make=of_probes(gap_glance)),
-        Output("topic-plot", of_probes(gaps.topic_figure), "On which topics",
-               "The gap on each topic alone, as a mean over any models. These need not "
-               "average to the gap over all. In brackets are "
-               "a topic's test texts, for the task that has most. A topic needs 30 to be shown."),
     ],
     opening="This page takes the gap apart. An instance is one thing to label: a word, a pair of "
             "words, an entity or a whole text. A fold is one of the several splits that a score "

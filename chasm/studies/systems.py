@@ -148,13 +148,13 @@ EXPERIMENT = Experiment(
                      "score below a guess.", keys=_KEYS)],
     tells="which model is best on new topics, and which cannot be told from it",
     first_page=[
-        Output("leaderboard-plot", board.leaderboard_figure, "Which system is best",
-               "The lines are 95% intervals of the Cross-Topic score. “Topic alone” gives each "
-               "text the usual train label of its topic, without reading it."),
         Output("leaderboard", board.paper_table, "The leaderboard",
                "{Metric}. In the notes, “may lead” cannot be told from the "
                "leader, “behind here” is behind on these topics but might not be on others, and "
                "“behind” should be behind on others too.", keys=_KEYS),
+        Output("leaderboard-plot", board.leaderboard_figure, "Which system is best",
+               "The lines are 95% intervals of the Cross-Topic score. “Topic alone” gives each "
+               "text the usual train label of its topic, without reading it."),
     ],
     opening="A system is anything that labels texts. All of these were tested on the same folds, "
             "so the difference between two is measured on the same texts.",

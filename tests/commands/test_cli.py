@@ -162,6 +162,18 @@ def test_inspect_counts_and_only_warns_of_too_few_topics(tmp_path, capsys):
     assert any("cannot be folded" in warning for warning in about["warnings"])
 
 
+def test_help_shows_the_usual_flags_and_help_all_the_rest(capsys):
+    shown = {}
+    for flag in ("--help", "--help-all"):
+        with pytest.raises(SystemExit, match="0"):
+            main(["run", flag])
+        shown[flag] = set(re.findall(r"^  (--[a-z-]+)", capsys.readouterr().out, re.MULTILINE))
+    assert {"--model", "--experiment", "--help-all"} <= shown["--help"] and len(
+        shown["--help"]
+    ) <= 12
+    assert shown["--help"] < shown["--help-all"] and len(shown["--help-all"]) > 50
+
+
 def test_inspect_says_what_will_hurt(tmp_path, capsys):
     table = toy_table().rename(columns={"text": "Tweet"})
     table.loc[:7, "label"] = "unsure"
@@ -169,7 +181,9 @@ def test_inspect_says_what_will_hurt(tmp_path, capsys):
     table.loc[50, "Tweet"] = table["Tweet"][10]
     table.loc[60, "Tweet"] = " "
     table.loc[70, "topic"] = "kites\x1b[2J"
-    table.assign(author=range(len(table))).to_csv(path := tmp_path / "hurt.csv", index=False)
+    table.assign(author=[f"a{n}" for n in table.index]).to_csv(
+        path := tmp_path / "hurt.csv", index=False
+    )
     assert main(["inspect", str(path), "--task", "stance", "--task", "author"]) == 0
     out, err = capsys.readouterr()
     assert "text from Tweet" in out and "\x1b" not in out + err

@@ -15,6 +15,8 @@ import chasm
 from chasm import InputError
 from chasm.commands.cli import main
 from chasm.data.catalogue import load_corpus
+from chasm.runs.design import corpus_of
+from chasm.runs.settings import Study
 from fixtures.files import COLUMNS, TABLE, write
 
 ROWS = TABLE.values.tolist()
@@ -111,15 +113,14 @@ SEVERAL = {
 
 
 @pytest.mark.parametrize("name", SEVERAL)
-def test_several_labels_are_refused_with_a_way_forward(tmp_path, name):
+def test_several_labels_are_read_as_lists(tmp_path, name):
     saved(tmp_path, name, SEVERAL[name])
-    with pytest.raises(InputError, match="row 2: a, b. Make a column for each label.*--task"):
-        rows_of(tmp_path)
+    assert [row[2] for row in rows_of(tmp_path)] == [["a"], ["a", "b"]]
 
 
 def test_conflicting_labels_are_counted_and_named():
     again = TABLE.assign(label=["pro", "None", "pro"], topic=["bees", "bees", "owls"])
-    (note,) = load_corpus(pd.concat([TABLE, again])).notes
+    (note,) = corpus_of(Study(corpus=pd.concat([TABLE, again]))).notes
     assert "kept: 1." in note and "'Hives sting.…' is con and pro in rows 0 and 3" in note
 
 
@@ -219,10 +220,13 @@ def test_spaces_after_commas_survive_a_spreadsheet(tmp_path):
 
 def test_the_sample_exports(shared, capsys):
     cases = json.loads((shared / "exports/expected.json").read_text(encoding="utf-8"))
-    refusals = {"r-missing-topic.csv": "no topic (3)", "several-labels.jsonl": "in row 1"}
+    refusals = {"r-missing-topic.csv": "no topic (3)"}
     for name, expected in list(cases.items())[1:]:
         path, flags = shared / "exports" / name, expected.get("flags", [])
         named = {k[2:].replace("-", "_"): v for k, v in zip(flags[::2], flags[1::2], strict=True)}
+        if name == "several-labels.jsonl":  # which the list expects to be refused
+            assert corpus_of(Study(corpus=str(path))).kind == "several"
+            continue
         if {"refuse", "or_names_line"} & set(expected):
             assert main(["inspect", str(path)]) == 2, name
             said, line = capsys.readouterr().err, expected.get("or_names_line")

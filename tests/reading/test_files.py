@@ -8,6 +8,8 @@ import pytest
 
 from chasm import InputError
 from chasm.data.catalogue import load_corpus
+from chasm.runs.design import corpus_of
+from chasm.runs.settings import Study
 
 ROWS = [
     ["bees", 'Crème costs 5¢; "too much", señor.', "None"],
@@ -110,7 +112,7 @@ def test_the_sample_files(shared):
             with pytest.raises(InputError, match=refusals[name]):
                 load_corpus(str(shared / "inputs" / name))
             continue
-        corpus = load_corpus(str(shared / "inputs" / name))
+        corpus = corpus_of(Study(corpus=str(shared / "inputs" / name)))
         assert corpus.rows["topic"].value_counts().to_dict() == about["topics"], name
         assert corpus.rows["label"].value_counts().to_dict() == about["labels"], name
         assert bool(corpus.notes) == ("with a warning" in about["form"] or "1252" in name), name

@@ -74,6 +74,7 @@ HARMLESS = {
 MORE = {"seed": [0, 1], "layer": "all", "task": ["dep", "pos", "stance"]}
 OF_PROMPTS = {"prompt", "label_words", "shots", "hypothesis", "endpoint"}  # tried in systems/
 OF_FILES = {"tag_column", "topic_separator"}  # tried in reading/
+OF_KINDS = {"label_kind", "label_separator", "scale", "annotator_column"}  # in test_kinds
 LATER = {  # setting -> a value, for those that later releases added
     "topic_pattern": "^...",
     "drop_labels": ["none"],
@@ -84,7 +85,7 @@ LATER = {  # setting -> a value, for those that later releases added
 def test_every_setting_is_tried():
     of_columns = {name for name, methods in AFFECTS.items() if methods == {COLUMN}}
     assert {name for name, methods in AFFECTS.items() if methods == {NOTHING}} == set(HARMLESS)
-    assert set(AFFECTS) == {*AFFECTED, *HARMLESS, *OF_PROMPTS, *of_columns, *OF_FILES}
+    assert set(AFFECTS) == {*AFFECTED, *HARMLESS, *OF_PROMPTS, *of_columns, *OF_FILES, *OF_KINDS}
 
 
 @pytest.mark.slow

@@ -246,6 +246,15 @@ def test_the_lowest_rmse_leads(tmp_path):
     pd.testing.assert_frame_equal(board, chasm.leaderboard(tmp_path, metric="rmse"))
 
 
+def test_the_same_numbers_as_classes_and_as_scores_are_stored_apart(tmp_path):
+    table, settings = TOY.assign(label=TOY.index % 2 + 2 * IS_PRO), {"model": "svm", "seed": 0}
+    as_classes = chasm.run(table, out=tmp_path, **settings)
+    assert json.loads((tmp_path / "chasm.json").read_text())["format"] == 1
+    assert chasm.run(table, out=tmp_path, label_kind="score", **settings)["chance"].item() == 0
+    assert overall(tmp_path, "macro_f1")["cross"] == as_classes["cross"].item()
+    assert overall(tmp_path, "pearson")["cross"] > 60
+
+
 def test_each_topics_own_scale_changes_nothing(tmp_path):
     whole = SCORED.assign(label=(3 * SCORED["label"]).round())
     stretched = whole.assign(label=whole["label"] * (1 + 4 * (TOY["topic"] == "bees")))

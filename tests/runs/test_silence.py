@@ -61,7 +61,7 @@ def test_unlabelled_topics_are_left_out_by_name(tmp_path, caplog):
 
 
 def test_many_numbers_as_labels_get_a_warning(caplog):
-    table = toy_table().assign(stars=lambda t: t.index % 5, price=lambda t: t.index % 20 / 4)
+    table = toy_table().assign(stars=lambda t: t.index % 5, price=lambda t: t.index % 20)
     assert "treated as classes" not in warnings_of(caplog, table, task="stars")
     assert "20 different numbers, which are treated as classes" in warnings_of(
         caplog, table, task="price"

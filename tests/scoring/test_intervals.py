@@ -70,19 +70,19 @@ def coverage(gaps, margins):
 
 
 @pytest.mark.parametrize("n_topics", [3, 5, 8])
-@pytest.mark.long
+@pytest.mark.slow
 def test_the_interval_over_topics_covers_the_mean_gap_of_new_topics(n_topics):
     gaps, margins, _ = np.transpose([trial(n_topics, 0.15, seed, seed) for seed in range(400)])
     assert coverage(gaps, margins) >= 0.9
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_the_fixed_interval_covers_the_mean_gap_of_new_texts():
     gaps, _, margins = np.transpose([trial(5, 0.15, 0, seed) for seed in range(400)])
     assert coverage(gaps, margins) >= 0.9
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_the_fixed_interval_finds_no_gap_when_the_topics_are_shuffled():
     gaps, _, margins = np.transpose([trial(5, 0.15, 0, seed, True) for seed in range(400)])
     found = (np.abs(gaps) > margins).mean()
@@ -90,7 +90,7 @@ def test_the_fixed_interval_finds_no_gap_when_the_topics_are_shuffled():
     assert found <= 0.06
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_a_clear_shift_is_detected_with_eight_topics():
     gaps, margins, _ = np.transpose([trial(8, 0.6, seed, seed) for seed in range(100)])
     detected = (gaps + margins < 0).mean()

@@ -114,7 +114,7 @@ def trial(n_topics, topic_seed, seed):
     return [np.array(estimate)[:, position()] for estimate in found]
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize("n_topics", [3, 5, 8, "fixed"])
 def test_each_metrics_interval_covers_the_mean_gap(n_topics):
     fixed = n_topics == "fixed"

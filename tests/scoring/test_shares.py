@@ -37,7 +37,7 @@ def test_a_rare_class_that_is_half_missed_is_covered(cell):
     assert exact_coverage(*cell[:3], *cell[3]) >= 93
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_every_cell_of_the_grid_is_covered():
     found = pd.Series({str(cell): exact_coverage(*cell[:3], *cell[3]) for cell in GRID})
     print(found.describe(), found.idxmin())

@@ -37,7 +37,7 @@ def claimed(seed, labels, by_month=False, **made):
     return set(differences(Known(cells, ["con", "pro"], "date", [])).query("differs")["kind"])
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize("drift", [0, 0.4])
 @pytest.mark.parametrize(("labels", "by_month"), [(100, False), (50, True)])
 def test_with_no_change_one_is_seldom_claimed(drift, labels, by_month):
@@ -46,7 +46,7 @@ def test_with_no_change_one_is_seldom_claimed(drift, labels, by_month):
     assert rate <= 0.06
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize(("by_month", "step"), [(False, True), (True, False)])
 def test_a_rise_of_thirty_points_is_mostly_found_with_a_hundred_labels(by_month, step):
     rate = np.mean([bool(claimed(seed, 100, by_month, rise=0.3, step=step)) for seed in range(100)])

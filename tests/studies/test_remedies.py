@@ -200,7 +200,7 @@ def verdicts_with_nothing_planted(seed):
     return [gain_verdict(*each) for each in gains]
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_with_nothing_planted_a_remedy_is_seldom_recommended():
     assert sum("helped" in verdicts_with_nothing_planted(seed) for seed in range(100)) <= 10
 

@@ -255,7 +255,8 @@ def test_labels_come_back_in_their_type(tmp_path, labels, suffix):
     table["label"] = table["label"].map(dict(zip(["con", "pro"], labels, strict=True)))
     if suffix:
         FORMATS[suffix][0](table.to_dict("list"), source := tmp_path / f"corpus{suffix}")
-    classifier = chasm.load_classifier(chasm.fit(source, model="svm").save(tmp_path / "svm"))
+    fitted = chasm.fit(source, model="svm", label_kind="class")
+    classifier = chasm.load_classifier(fitted.save(tmp_path / "svm"))
     found = classifier.predict(table)
     assert classifier.classes == list(labels) and found["predicted"].equals(table["label"])
     assert classifier.predict([" ", table["text"][0]])["predicted"].isna().tolist() == [True, False]

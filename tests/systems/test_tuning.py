@@ -12,6 +12,7 @@ from chasm.data.folds import Split
 from chasm.encoders.architectures import load, load_with_head
 from chasm.encoders.checkpoints import open_checkpoint
 from chasm.encoders.transformer import Options, Transformer
+from chasm.kinds.kind import CLASSES
 from chasm.probes.recipes import rate_at, waldis_schedule
 from chasm.systems import tuning
 from fixtures.tiny import ARCHITECTURES, BERT_TINY, save_tiny
@@ -110,9 +111,7 @@ def test_dropout_is_on_in_every_epoch_and_off_for_scoring(encoder, monkeypatch):
 @pytest.mark.parametrize("keep_best, epoch", [(True, 2), (False, 4)])
 def test_the_kept_epoch_is_the_first_best_or_the_last(encoder, monkeypatch, keep_best, epoch):
     scores, seen = iter([50, 70, 70, 60]), []
-    monkeypatch.setattr(
-        tuning, "dev_scores", lambda logits, _: (seen.append(logits) or next(scores), 0)
-    )
+    monkeypatch.setattr(CLASSES, "dev_score", lambda logits, _: seen.append(logits) or next(scores))
     split = replace(SPLIT, test=SPLIT.dev)
     tuned = tune(encoder, replace(QUICK, epochs=4, keep_best=keep_best), split=split)
     classifier = tuning.Learner(
@@ -176,7 +175,7 @@ def test_lora_changes_each_linear_layer_by_a_low_rank_and_nothing_else(tmp_path,
 
 def test_lora_tests_the_best_epoch(encoder, monkeypatch):
     scores, seen = iter([50, 70, 60]), []
-    monkeypatch.setattr(tuning, "dev_scores", lambda z, _: (seen.append(z) or next(scores), 0))
+    monkeypatch.setattr(CLASSES, "dev_score", lambda z, _: seen.append(z) or next(scores))
     tuned = tune(encoder, replace(QUICK, lora_rank=8), split=replace(SPLIT, test=SPLIT.dev))
     np.testing.assert_allclose(tuned.logits, seen[1], atol=1e-5)
     assert not np.allclose(tuned.logits, seen[2], atol=1e-4)
