@@ -61,6 +61,14 @@ def what_works(results: Results) -> Tables:
     yield "curves", pd.concat({"argkp": points}, names=["corpus"])
 
 
+def quality(results: Results) -> Tables:
+    own = results.where(corpus="argq")
+    yield "argq-leaderboard", leaderboard_table(own)
+    yield "argq-rmse", OUTPUTS["rmse"](own)
+    topics = OUTPUTS["levels"](own).filter(like="mean error").abs()
+    yield "argq-levels", topics.groupby("model").mean()
+
+
 def findings(results: Results) -> pd.DataFrame:
     "Of the same runs as the other tables, but for the claim that is about their size."
     usual, every = OUTPUTS["findings"](usual_size(results)), OUTPUTS["findings"](results)
@@ -98,7 +106,7 @@ def main(folder: str) -> None:
     results = open_results(folder)
     topics = sorted(set(results.where(corpus="argkp").conditions[0].instances["topic"]))
     numbers = {topic: f"debate {number:02}" for number, topic in enumerate(topics, start=1)}
-    for tables in (what_works, converged, held_out, comparisons):
+    for tables in (what_works, quality, converged, held_out, comparisons):
         for name, table in tables(results):
             table = table.rename(index=numbers).replace(numbers)
             table.to_csv(SCORES / f"{name}.csv", float_format="%.3f")

@@ -20,6 +20,9 @@
 - {<<: *tuned, corpus: perspectrum}
 - {<<: *tuned, corpus: tweeteval}
 
+# A score for each text. This needs argq in CHASM_DATA.
+- {corpus: argq, task: quality, experiment: systems}
+
 # What closes the gap.
 - {corpus: argkp, experiments: [remedies, curves]}
 - {corpus: perspectrum, experiment: remedies}

@@ -272,7 +272,7 @@ def _methods(results: Results, folder: Path) -> Iterator[str]:
 
 # %% ../../nbs/stages/reports/855_writing.ipynb #cd90aa70
 MOST_FOR_PAPER = 6
-FIRST_FOR_PAPER = ["gaps", "leaderboard", "gap-plot", "leaderboard-plot", "failures", "errors"]
+FIRST_FOR_PAPER = ["gaps", "leaderboard", "gap-plot", "leaderboard-plot", "failures", "rmse"]
 
 
 def _for_paper(results: Results, folder: Path) -> list[str]:

@@ -104,7 +104,7 @@ OF_SCORES = [
            "the topic is new.", kinds=["score"]),
     Output("levels", levels.level_table, "Each topic's mean error and r",
            "The mean error is the predicted score less the true one.", 2, kinds=["score"]),
-    Output("errors", levels.error_table, "RMSE",
+    Output("rmse", levels.error_table, "RMSE",
            "In the scores' own unit, so lower is better. “Train mean” gives every text one score, "
            "and “topic alone” gives it the train mean of its topic.", 3, kinds=["score"]),
 ]

@@ -127,7 +127,9 @@ def _predicted(column: pd.Series, classes: list[str], kind: Any) -> pd.Series:
     return cells
 
 
-def _probabilities(table: pd.DataFrame, classes: list[str], kind: Any) -> np.ndarray | None:
+def _probabilities(
+    table: pd.DataFrame, classes: list[str], kind: Any = CLASSES
+) -> np.ndarray | None:
     names = [plain_name(f"p_{label}") for label in classes]
     if not (given := [name for name in table if name.startswith("p_")]):
         return None
