@@ -65,8 +65,6 @@ def quality(results: Results) -> Tables:
     own = results.where(corpus="argq")
     yield "argq-leaderboard", leaderboard_table(own)
     yield "argq-rmse", OUTPUTS["rmse"](own)
-    topics = OUTPUTS["levels"](own).filter(like="mean error").abs()
-    yield "argq-levels", topics.groupby("model").mean()
 
 
 def findings(results: Results) -> pd.DataFrame:

@@ -41,10 +41,14 @@ def next_step(
         flags["encoding"] = None  # we write UTF-8, whatever we read
     has_chosen = any("accuracy" not in about for about in record.adapted.values())
     sheet = ("random-sample" if has_chosen else "to-label") + suffix
+    how = "label a random sample"
+    command = command_line("sample", out or source, size=50, out=sheet, **flags)
+    if out and not has_chosen and (lesson_names(record, roles) != "").all():
+        how = "give as SHEET the sheet that you adapted with"
+        command = command_line("estimate", out, labels="SHEET", **flags)
     return (
-        "Counts of these labels are not shares: on a new topic they can be far off.\n"
-        "For shares and accuracy with intervals, label a random sample.\n\n"
-        f"Next: {command_line('sample', out or source, size=50, out=sheet, **flags)}"
+        "Do not count or average these predictions: on a new topic that can be far off.\n"
+        f"For estimates with intervals, {how}.\n\nNext: {command}"
     )
 
 

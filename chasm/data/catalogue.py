@@ -275,7 +275,6 @@ CATALOGUE = {
         "Gretz et al. 2020",
         ("gretz2020",),
         by_hand=("arg_quality_rank_30k.csv", "IBM's Project Debater data sets page"),
-        notes=("argq also has a score for each argument, its column WA, as --task quality.",),
     ),
     "ukp": Entry(_read_ukp, "Stab et al. 2018", ("stab2018",), by_hand=("*.tsv", TUDATALIB)),
     "wtwt": Entry(

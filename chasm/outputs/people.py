@@ -65,5 +65,5 @@ def people_findings(results: Results) -> Iterator[Finding]:
         )
         large = alphas.reindex(sizes.index[sizes >= TEXTS_TO_NAME_TOPIC])
         if len(hard := large[large <= overall - 0.2].sort_values()):
-            topics = listed((f"{topic} ({value:.2f})" for topic, value in hard.items()), 3)
+            topics = listed((f"“{topic}” ({value:.2f})" for topic, value in hard.items()), 3)
             yield finding(PEOPLE, "hard", "people", c, topics=topics, alphas=hard.to_dict())

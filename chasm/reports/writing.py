@@ -279,7 +279,8 @@ def _for_paper(results: Results, folder: Path) -> list[str]:
     "Copy the methods, and the few tables and figures that matter most, into a folder of their own."
     outputs = {o.name: o for page in ("index", "why") for o in contents()[page].outputs}
     parts, found = [names for names, _ in groups(results, contents()["index"])], list[Path]()
-    for name, names in product(dict.fromkeys([*FIRST_FOR_PAPER, *outputs]), parts):
+    order = [name for name in dict.fromkeys([*FIRST_FOR_PAPER, *outputs]) if name in outputs]
+    for name, names in product(order, parts):
         stem = _stem(outputs[name], names)
         files = (folder / f"tables/{stem}.tex", folder / f"figures/{stem}.pdf")
         found += [

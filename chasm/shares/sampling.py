@@ -154,12 +154,9 @@ def sample_file(
     if (old is None or len(table) > len(old.table)) and (copy := _write(table, out)):
         said += f" The file as it was is now {copy}."
     adapt = command_line("adapt", Path("CLASSIFIER"), source, labels=out, out="adapted", **flags)
-    if choose:
+    if adapts := choose or population.column("predicted") is None:
         instructions += " Below, CLASSIFIER is the folder that chasm fit saved."
-    elif population.column("predicted") is None:
-        source, flags = Path("PREDICTIONS"), flags | {"encoding": None}
-        instructions += f" Below, {source} is the file that chasm predict makes of these texts."
-    command = adapt if choose else command_line("estimate", source, labels=out, by=by, **flags)
+    command = adapt if adapts else command_line("estimate", source, labels=out, by=by, **flags)
     return Screen(
         [said, instructions], next=command, data=lambda: {"sheet": out, "rows": len(table)}
     )

@@ -63,7 +63,7 @@ class Output:
 
     def words(self, metric: Metric, shown: Any = None) -> tuple[str, str]:
         "Its title, and its caption with the key to each column of a table that is `shown`."
-        columns = set(shown) if isinstance(shown, pd.DataFrame) else set()
+        columns = set(shown.dropna(axis=1, how="all")) if isinstance(shown, pd.DataFrame) else set()
         keys = (key for column, key in self.keys.items() if {column, heading(column)} & columns)
         return metric.fill(self.title), metric.fill(" ".join([self.caption, *keys]).strip())
 

@@ -83,7 +83,7 @@ def standing(row: pd.Series) -> str:
 
 def _marks(row: pd.Series) -> str:
     if row["kind"] in BASELINES:
-        return "one against the rest" if row["kind"] == "people" else "baseline"
+        return "annotator" if row["kind"] == "people" else "baseline"
     marks = ["undertrained"] if row["undertrained"] else []
     if row["at_chance"]:
         highest = row["high"] if np.isnan(row["fixed_high"]) else row["fixed_high"]

@@ -45,7 +45,7 @@ def planted(fault, out, **settings):
 def test_a_first_page_says_why_once(tmp_path):
     results = planted("leans", tmp_path, experiment="transfer", seed=0)
     (said,) = in_short(why.why_findings(results))
-    opening = "".join(first_page.opening_blocks(results, level=2))
+    opening = "".join(first_page.opening_blocks({}, results, level=2))
     assert opening.count(html_text(said)) == 1 and 'href="transfer.html"' in opening
 
 
