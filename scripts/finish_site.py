@@ -13,7 +13,8 @@ for page in (ROOT / "_docs").rglob("*.html"):
     page.write_text(re.sub(WIDGET_SCRIPTS, "", page.read_text("utf-8")), "utf-8")
 
 # The search puts the internals last. The pages that the front page names are not among them.
-named = re.findall(r"\]\((stages/[^)#]+)\.ipynb", (ROOT / "nbs/index.ipynb").read_text("utf-8"))
+front = (ROOT / "nbs/index.ipynb").read_text("utf-8")
+named = ["".join(parts) for parts in re.findall(r"\]\((stages/\w+/)\d+_(\w+)\.ipynb", front)]
 RANKED = f"""const rank = ({{ item }}) =>
     2 * (item.href.startsWith("stages/") && !{json.dumps(named)}.includes(item.href.split(".")[0]))
     + !item.title.toLowerCase().includes(query.toLowerCase());

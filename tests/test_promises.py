@@ -72,7 +72,7 @@ COMMANDS = {
     "predict": f"""folder source out models {READING} device max_memory trust_remote_code
         endpoint concurrency""",
     "sample": f"source size choose by seed out json {READING}",
-    "estimate": f"source labels margin by classes out json {READING}",
+    "estimate": f"source labels margin by classes label_kind out json {READING}",
     "status": "folder json",
     "report": "folder sentences metric json",
     "cache": "prune older_than json",
@@ -96,7 +96,7 @@ FLAGS = {  # as they are typed
     "predict": f"{COLUMN_FLAGS} {LIMIT_FLAGS} {MODEL_FLAGS}",
     "sample": f"{COLUMN_FLAGS} {LIMIT_FLAGS} size choose by seed out json",
     "adapt": f"{COLUMN_FLAGS} {LIMIT_FLAGS} {MODEL_FLAGS} labels class json",
-    "estimate": f"{COLUMN_FLAGS} {LIMIT_FLAGS} labels margin by class out json",
+    "estimate": f"{COLUMN_FLAGS} {LIMIT_FLAGS} labels margin by class label-kind out json",
     "status": "json",
     "report": "sentences metric json",
     "cache": "older-than prune json",

@@ -18,7 +18,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from .adapting import Lessons, note_accuracy, read_topics, taught, typed_numbers
+from .adapting import Lessons, note_accuracy, read_topics, taught
 from ..data.labels import LabelType, label_type, label_values
 from ..data.new_texts import NewTexts, read_new
 from ..encoders.batches import AT_ONCE
@@ -38,6 +38,7 @@ from ..runs.settings import LOADING, READING_NEW, Study, only
 from ..runs.units import Unit
 from ..scoring.metrics import USUAL_METRIC, Metric
 from ..scoring.scores import tally_of
+from ..shares.other_kinds import typed_numbers
 from ..shares.population import ONE_TOPIC
 from ..support.errors import InputError, listed
 from ..support.terminal import progress
@@ -127,9 +128,8 @@ class Classifier:
         """
         study = only(settings, READING_NEW, "adapt")
         record, rows, typed, is_random = read_topics(self.record, table, labels, study, classes)
-        new = taught_by(
-            replace(self, record=record), rows, typed_numbers(record, typed[typed != ""])
-        )
+        numbers = typed_numbers(record, typed[typed != ""])
+        new = taught_by(replace(self, record=record), rows, numbers)
         if is_random and not any(among(self.learnt, rows["text"][typed.index].tolist())):
             note_accuracy(reader_of(new), new.lessons, rows, typed)
         usual = next(iter(new.lessons)) if len(new.lessons) == 1 else None
@@ -213,9 +213,7 @@ def label(classifier: Classifier, new: NewTexts) -> pd.DataFrame:
         for part in slices(len(at), AT_ONCE if name else len(at)):
             found = _predicted(classifier, str(name), roles.iloc[at[part]])
             probabilities[at[part], : found.probabilities.shape[1]] = found.probabilities
-            chosen[at[part]] = (
-                widened(found.classes, chosen.shape[1]) if chosen.ndim > 1 else found.classes
-            )
+            chosen[at[part]] = widened(found.classes, len(record.classes))
     return with_labels(new, record, Prediction(probabilities, chosen=chosen), classifier.learnt)
 
 
@@ -244,10 +242,7 @@ def record_of(run: Run, unit: Unit, fitted: Fitted) -> Record:
     if hasattr(model, "options"):
         own = {"own_pooling": model.pooled_by} if model.pooled_by and "layer" in options else {}
         options["encoder"] = vars(model.options) | own
-    if "steps" in (instances := run.design.folded(unit.task).task.instances):
-        options["relative"] = (
-            instances["label"].astype(float).groupby(instances["topic"]).std().mean()
-        )
+    options |= fitted.kind.options_of(run.design.folded(unit.task).task.instances)
     beside: Any = "pair" if "pair" in corpus.rows else "topic"
     named = {role: getattr(study, f"{role}_column") for role in ("text", "topic", "pair")}
     if "pair" in corpus.rows:  # so that the same half is the text again
@@ -291,12 +286,8 @@ def with_scores(
     elif len(tried) and not record.training["leaked"]:
         record.training["held_out"] = score_on_card(tally_of(tried, True, metric))
     name = None if asked_as(metric) == USUAL_METRIC.name else metric.name
-    changes = {
-        "score": score,
-        "metric": name,
-        "sharpness": sharpness_of(tried, kind_called(record.label_kind)),
-    }
-    return record.model_copy(update=changes)
+    sharpness = sharpness_of(tried, kind_called(record.label_kind))
+    return record.model_copy(update={"score": score, "metric": name, "sharpness": sharpness})
 
 # %% ../../nbs/stages/calls/891_classifier.ipynb #8cc1ee6c
 def classifier_of(
@@ -357,6 +348,5 @@ def load_classifier(folder: str | os.PathLike, **settings: Any) -> Classifier:
     if not record.adapted:
         return Classifier(record, loaded, learnt, device=machine.device)
     encoder = sentence_encoder([], machine, record.sentence_model)
-    return Classifier(
-        record, loaded, learnt, load_lessons(folder, loaded.kind), encoder, machine.device
-    )
+    lessons = load_lessons(folder, loaded.kind)
+    return Classifier(record, loaded, learnt, lessons, encoder, machine.device)

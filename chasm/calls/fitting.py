@@ -33,6 +33,7 @@ from ..runs.decisions import decision_notes
 from ..runs.design import Blueprint, Design
 from ..runs.final_split import TrainAndDev, WithTestSet
 from ..runs.flags import LABEL_SOME, flags_of, path_word
+from ..runs.kinds_in_studies import refuse_other_kinds
 from ..runs.known_models import short_name
 from ..runs.leaks import hashes_of
 from ..runs.runs import Run, methods_used
@@ -94,7 +95,7 @@ def check_request(system: System, remedy: str, refit: bool | None, out: Path | N
     if remedy != "none" and not isinstance(system, FrozenProbe):
         raise InputError(f"{name} is not a probe, so it takes no remedy. Leave out --remedy.")
     if remedy != "none":
-        system.run.design.refuse_other_kinds(f"The remedy {remedy}", "Leave out --remedy.")
+        refuse_other_kinds(system.run.design, f"The remedy {remedy}", "Leave out --remedy.")
     if refit and not hasattr(system, "refit"):
         raise InputError(f"{name} cannot do without its held-out topics. Leave out refit.")
     if out:
@@ -163,8 +164,8 @@ def leader(
         scores = {run: own.get("held_out", {}).get("cross") or 0 for run, own in tried.items()}
         how = "did best on held-out texts, as there are too few topics to rank on new ones"
     digits = metric_of(runs[0].design.kind_of(runs[0].design.tasks[0]), runs[0].study.metric).digits
-    best = max(scores, key=scores.__getitem__)
-    each = in_words(f"{short_name(run.name)} {score:.{digits}f}" for run, score in scores.items())
+    best, *_ = order = sorted(scores, key=scores.__getitem__, reverse=True)
+    each = in_words(f"{short_name(run.name)} {scores[run]:.{digits}f}" for run in order)
     return best, found[best], f"Of the systems tried, {short_name(best.name)} {how}: {each}."
 
 # %% ../../nbs/stages/calls/892_fitting.ipynb #3c387213

@@ -27,7 +27,7 @@ from ..runs.runs import Run, methods_used
 from ..runs.settings import COLUMN, Study, changed, make_study, settings_label, singular, unused
 from ..runs.store import create_store, now, remember_metric, save_list
 from ..runs.units import Unit
-from ..studies.experiment import Experiment, check_kinds, experiment_called, parts, summaries
+from ..studies.experiment import Experiment, experiment_called, parts, summaries
 from ..support.disk import digest
 from ..support.errors import InputError, RunError
 from ..support.secrets import without_token
@@ -131,8 +131,6 @@ def say_devices(jobs: Sequence[Job]) -> None:
 # %% ../../nbs/stages/calls/890_jobs.ipynb #dc95f6b2
 def _runs(study: Study, corpus: Corpus | None, where: str) -> list[Run]:
     designs = [Design(part, corpus, blueprint) for part, blueprint in parts(study)]
-    for design in designs:
-        check_kinds(design)
     runs = [Run(design, model, where) for design in designs for model in design.study.models]
     for design in designs:
         names = [run.name for run in runs if run.design is design]

@@ -206,7 +206,7 @@ def _add_estimate(estimate: argparse.ArgumentParser) -> None:
     estimate.add_argument("--margin", type=float, default=5, metavar="POINTS", help=about)
     about = "a folder for the sentences, a table in CSV and LaTeX, and a figure"
     estimate.add_argument("--out", type=path, metavar="DIR", help=about)
-    add_settings(estimate, READING_NEW)
+    add_settings(estimate, [*READING_NEW, "label_kind"])
 
 # %% ../../nbs/stages/commands/908_cli.ipynb #8756db0b
 def _add_help_all(parser: argparse.ArgumentParser) -> None:

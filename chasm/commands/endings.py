@@ -25,20 +25,14 @@ from chasm.outputs.cautions import (
 )
 from ..outputs.findings import Finding, as_data
 from ..outputs.headings import readable
+from ..outputs.output import Output
 from ..outputs.overview import note_table
 from ..outputs.wording import advice, in_short, sentences
 from ..reports.screens import Screen
 from ..results.conditions import Results
 from ..runs.flags import path_word
 from ..scoring.metrics import Metric
-from chasm.studies.experiment import (
-    OVERVIEW,
-    WHY,
-    Output,
-    experiment_called,
-    findings_of,
-    summaries,
-)
+from ..studies.experiment import OVERVIEW, WHY, experiment_called, findings_of, summaries
 from ..support.errors import in_words
 
 # %% ../../nbs/stages/commands/916_endings.ipynb #5e9a2f64
@@ -65,9 +59,8 @@ def headline(experiments: Sequence[str], results: Results) -> tuple[pd.DataFrame
         for level in ("model", "task"):
             if level in table.index.names[:-1] and len(table.index.unique(level)) == 1:
                 table = table.droplevel(level)
-        return readable(
-            table.drop(columns="chance", errors="ignore"), output.digits_for(results.metric)
-        ), key
+        digits = output.digits_for(results.metric)
+        return readable(table.drop(columns="chance", errors="ignore"), digits), key
     return None, ""
 
 # %% ../../nbs/stages/commands/916_endings.ipynb #ef663943

@@ -20,6 +20,7 @@ from ..reports.screens import Screen
 from ..runs.decisions import decided, decision_notes
 from ..runs.design import Design, task_notes
 from ..runs.flags import corpus_words, flags_of
+from ..runs.kinds_in_studies import kinds_in_words
 from ..runs.settings import Study
 from ..support.errors import InputError, counted, listed
 
@@ -79,12 +80,7 @@ def inspection(study: Study, corpus: Corpus, about: dict[str, Any]) -> Screen:
     head = f"{corpus.name}: {about['rows']:,} texts, {len(about['topics']):,} topics{credit}."
     columns = "; ".join(f"{role} from {column}" for role, column in corpus.columns.items())
     said = [head, f"Read {columns}.", *decision_notes(about["decided"])]
-    if corpus.kind != "class":
-        said.append(f"Its texts have {kind_called(corpus.kind).words}.")
-    if agreement := about["agreement"]:
-        said.append(
-            f"Its annotators agree with a Krippendorff's alpha of {agreement['alpha']:.2f}."
-        )
+    said += kinds_in_words(corpus)
     if shares := about["near_copies"]:
         found = f"{shares['in']:.1f}% In-Topic and {shares['cross']:.1f}% Cross-Topic"
         said.append(f"Test texts with a near copy in train: {found}.")
@@ -94,7 +90,7 @@ def inspection(study: Study, corpus: Corpus, about: dict[str, Any]) -> Screen:
     table = counts[["all", *counts.columns.unique(0).drop("all")]]
     names = {"all": "Texts", "label": "{}", "set": "{} set"}
     table = table.set_axis([names[by].replace("{}", str(name)) for by, name in table], axis=1)
-    if agreement:
+    if agreement := about["agreement"]:
         table["Alpha"] = pd.Series(agreement["topics"], dtype=float)
     given = study.model_dump(exclude={"corpus"}, exclude_unset=True)
     command = shlex.join(["chasm", "run", *corpus_words(study.corpus), *flags_of(given)])

@@ -41,7 +41,7 @@ def next_step(
         flags["encoding"] = None  # we write UTF-8, whatever we read
     has_chosen = any("accuracy" not in about for about in record.adapted.values())
     sheet = ("random-sample" if has_chosen else "to-label") + suffix
-    how = "label a random sample"
+    how = "label a random sample.\nWith the same sheet, chasm adapt can improve the classifier"
     command = command_line("sample", out or source, size=50, out=sheet, **flags)
     if out and not has_chosen and (lesson_names(record, roles) != "").all():
         how = "give as SHEET the sheet that you adapted with"

@@ -17,6 +17,7 @@ from IPython.display import HTML, Markdown, display
 
 from ..calls.jobs import Job, save_plan
 from ..outputs.cautions import decisions
+from ..outputs.output import Output
 from ..outputs.wording import in_short
 from ..reports.formats import html_text
 from ..reports.pages import MOST_ROWS
@@ -25,15 +26,7 @@ from ..runs.design import Design
 from ..runs.runs import Run
 from ..runs.settings import make_study, spelt_out
 from ..runs.store import create_store
-from chasm.studies.experiment import (
-    NOTES,
-    OVERVIEW,
-    WHY,
-    Output,
-    check_kinds,
-    experiment_called,
-    parts,
-)
+from ..studies.experiment import NOTES, OVERVIEW, WHY, experiment_called, parts
 from ..support.errors import InputError, one_of
 from ..support.terminal import announce, visible
 
@@ -63,7 +56,7 @@ def start(
     if len(study.models) > 1:
         raise InputError("A notebook runs one model. For several, use chasm run.")
     ((study, blueprint),) = parts(study)
-    check_kinds(design := Design(study, blueprint=blueprint))
+    design = Design(study, blueprint=blueprint)
     run = Run(design, design.study.models[0])
     create_store(study.out)
     save_plan(Job(run, experiment))
@@ -88,9 +81,8 @@ def _display(output: Output, results: Results) -> None:
     title, caption = output.words(results.metric, made)
     if isinstance(made, pd.DataFrame) and len(made) > MOST_ROWS:
         made, caption = made[:MOST_ROWS], f"{caption} These are {MOST_ROWS} of {len(made):,} rows."
-    with pd.option_context(
-        "display.float_format", f"{{:z.{output.digits_for(results.metric)}f}}".format
-    ):
+    number = f"{{:z.{output.digits_for(results.metric)}f}}"
+    with pd.option_context("display.float_format", number.format):
         display(Markdown(f"### {as_words(title)}\n\n{as_words(caption)}"), made)
 
 # %% ../../nbs/stages/commands/902_parameters.ipynb #3abd0b7b

@@ -47,7 +47,11 @@ def written_out(column: pd.Series) -> pd.Series:
         )
 
     def text(cell: Any) -> Any:
-        return json.dumps([*map(str, cell)], ensure_ascii=False) if is_list(cell) else cell
+        return (
+            json.dumps([str(x) for x in cell if pd.notna(x)], ensure_ascii=False)
+            if is_list(cell)
+            else cell
+        )
 
     several = column.dtype == object and any(is_list(c) and len({*map(str, c)}) > 1 for c in column)
     return column.map(text) if several else column

@@ -6,6 +6,7 @@
 __all__ = ['matched_topics', 'without_labels', 'Reading', 'join_parts']
 
 # %% ../../nbs/stages/data/104_parts.ipynb #c78fc425
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -47,7 +48,8 @@ def without_labels(labels: pd.Series, dropped: Sequence[str]) -> pd.Series:
     if not known:
         raise InputError("--drop-label finds no labels. Name their column with --label-column.")
     for label in dropped:
-        if label_key(label) not in known.values():
+        in_a_list = any(json.dumps(label, ensure_ascii=False) in cell for cell in known)
+        if label_key(label) not in known.values() and not in_a_list:
             one_of("label to drop", label, known)
     return labels.mask(labels.map(known).isin(map(label_key, dropped)))
 

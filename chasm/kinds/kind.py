@@ -7,7 +7,7 @@ __all__ = ['CLASSES', 'KINDS', 'LabelKind', 'Columns', 'kind_called', 'ColumnTas
            'summed', 'family', 'topic_means']
 
 # %% ../../nbs/stages/kinds/550_kind.ipynb #82d2555f
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pkgutil import resolve_name
@@ -58,6 +58,14 @@ class LabelKind:
     def counts(self, rows: pd.DataFrame) -> pd.DataFrame:
         "What each topic's labels are like."
         return pd.crosstab(rows["topic"], rows["label"])
+
+    def on_dev(self, outputs: Callable, numbers: np.ndarray, dev: np.ndarray) -> dict[str, Any]:
+        "The options of a fitted system that has these `outputs` for some instances."
+        return {}
+
+    def options_of(self, instances: pd.DataFrame) -> dict[str, Any]:
+        "What a kept system must remember of its task."
+        return {}
 
     def on_card(self, classes: Sequence[str], options: Mapping[str, Any]) -> tuple[str, str]:
         return "Classes", ", ".join(classes)
@@ -162,6 +170,12 @@ class Columns(LabelKind):
             .to_numpy()
         )
 
+    def read_all(self, cells: pd.Series, classes: Sequence[str]) -> pd.Series:
+        if len(bad := cells[(read := self.read(cells, classes)).isna()]):
+            cause = f"Lines with a bad prediction: {len(bad):,}, such as {str(bad.iloc[0])[:60]!r}."
+            raise InputError(f"{cause} {self.asks(classes)}")
+        return read
+
     def asks(self, classes: Sequence[str]) -> str:
         "What to write in a cell."
         raise NotImplementedError
@@ -175,6 +189,11 @@ class Columns(LabelKind):
 
     def estimated(self, clones: Sequence[Any], inputs: Any) -> np.ndarray:
         raise NotImplementedError
+
+    def on_dev(self, outputs: Callable, numbers: np.ndarray, dev: np.ndarray) -> dict[str, Any]:
+        return {"label_kind": self.name} | (
+            self.settle(outputs(dev), numbers[dev]) if len(dev) else {}
+        )
 
     def settle(self, outputs: np.ndarray, gold: np.ndarray) -> dict[str, Any]:
         "What dev decides, as options of a fitted system."

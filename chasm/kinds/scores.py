@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['VARIES', 'R', 'KAPPA', 'ERROR', 'GOLD_SUM', 'GOLD_SQUARES', 'PEARSON', 'RMSE', 'SCORE_METRICS', 'SCORES', 'mean_in',
-           'standard', 'r_terms', 'kappa_terms', 'count_scores', 'within', 'rmse', 'deviation', 'fit_ridge',
-           'ScoreStage', 'fit_score_stage', 'Scores']
+           'standard', 'r_terms', 'kappa_terms', 'count_scores', 'within', 'rmse', 'deviation', 'with_plain_sign',
+           'fit_ridge', 'ScoreStage', 'fit_score_stage', 'Scores']
 
 # %% ../../nbs/stages/kinds/551_scores.ipynb #93e99280
 from collections.abc import Callable, Mapping, Sequence
@@ -66,7 +66,17 @@ def count_scores(predictions: pd.DataFrame, by: Sequence[str], metric: Metric) -
         y_in_range = y.clip(0, 1) if "steps" in predictions else y
         kappa = kappa_terms((x * steps).round(), y_in_range * steps, topics)
     varies, r = r_terms(x, y, topics, parts)
-    terms = [0 * one, one, one, varies, r, kappa * varies, (x - y) ** 2, x, x**2]
+    terms = [
+        0 * one,
+        one,
+        one,
+        varies,
+        r,
+        kappa * varies,
+        (x - y) ** 2,
+        x - x.mean(),
+        (x - x.mean()) ** 2,
+    ]
     return summed(predictions, by, np.column_stack(terms)[:, None])
 
 
@@ -100,6 +110,15 @@ SCORE_METRICS = family(
            within(KAPPA), nothing, "any blind guess, 0", "QWK", lowest=-100),
 )
 # fmt: on
+
+# %% ../../nbs/stages/kinds/551_scores.ipynb #ee1c8365
+def with_plain_sign(table: pd.DataFrame, metric: Metric) -> pd.DataFrame:
+    if metric.in_points:
+        return table
+    ends = [(name, name.removesuffix("low") + "high") for name in table if name.endswith("low")]
+    sources = {name: name for name in table.filter(["in", "cross", "gap", "chance", "behind"])}
+    sources |= dict(ends) | {high: low for low, high in ends}
+    return table.assign(**{name: 0 - table[source] for name, source in sources.items()})
 
 # %% ../../nbs/stages/kinds/551_scores.ipynb #6f912eeb
 def fit_ridge(problem: Problem, topics: np.ndarray, strengths: Sequence[float]) -> Linear:
@@ -155,9 +174,9 @@ class Scores(Columns):
 
     def read(self, cells: pd.Series, classes: Sequence[str] = ()) -> pd.Series:
         texts = cells.astype("str").str.strip().str.replace("−", "-")
-        texts = texts.mask(
-            texts.str.fullmatch(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
-        )  # a thousand, or 1?
+        unclear = texts.str.fullmatch(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")  # a thousand, or about 1?
+        if not (texts.str.fullmatch(r"[-+]?[0-9]+,[0-9]+") & ~unclear).any():
+            texts = texts.mask(unclear)
         numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").astype(float)
         return numbers.where(np.isfinite(numbers)).astype("str")
 
@@ -177,6 +196,10 @@ class Scores(Columns):
         scores = self.values(rows["label"]).groupby(rows["topic"])
         return scores.agg(Mean="mean", SD="std", Lowest="min", Highest="max")
 
+    def options_of(self, instances: pd.DataFrame) -> dict[str, Any]:
+        spread = self.values(instances["label"]).groupby(instances["topic"]).std().mean()
+        return {"relative": float(np.nan_to_num(spread)) or 1} if "steps" in instances else {}
+
     def on_card(self, classes: Sequence[str], options: Mapping[str, Any]) -> tuple[str, str]:
         relative = "from 0 to 1 within its topic, or in the sheet's unit on an adapted topic"
         return "Gives", f"a score {relative}" if options.get("relative") else "a score"
@@ -191,7 +214,9 @@ class Scores(Columns):
     def check(self, metric: Metric, instances: pd.DataFrame) -> None:
         scores = self.values(instances["label"]) * instances.get("steps", 1)
         if metric.name == "qwk" and (scores - scores.round()).abs().max() > 1e-6:
-            raise InputError("It takes scores that are whole numbers. Use pearson or rmse.")
+            raise InputError(
+                "It takes whole numbers, which these scores or means are not. Use pearson or rmse."
+            )
 
     def guess(self, topics: np.ndarray, numbers: np.ndarray, split: Split) -> np.ndarray:
         return topic_means(topics, numbers, split)

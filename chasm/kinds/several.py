@@ -47,11 +47,13 @@ def as_cell(labels: Iterable[str]) -> str:
 
 def listed_in(cell: Any) -> list[str] | None:
     "The labels of a list, or of one that is written out."
+    if isinstance(cell, str) and re.fullmatch(r"\[[\d\s]*\]", cell):  # as NumPy prints numbers
+        return cell[1:-1].split()
     if isinstance(cell, str) and cell.startswith("["):
         with suppress(ValueError, RecursionError):
             cell = json.loads(cell)
     if isinstance(cell := as_list(cell), list | tuple | np.ndarray):
-        return [str(each).strip() for each in cell]
+        return [str(each).strip() for each in cell if each is not None]
     return None
 
 
@@ -183,9 +185,9 @@ class Several(Columns):
         return given.map(cell_of, na_action="ignore").astype("str")
 
     def asks(self, classes: Sequence[str]) -> str:
-        return (
-            f"Give all of a text's labels with ; between them, or else none: {listed(classes, 30)}."
-        )
+        between = "|" if any(";" in name for name in classes) else ";"
+        known = f" The labels are: {listed(classes, 30)}." if classes else ""
+        return f"Give all of a text's labels with {between} between them, or else none.{known}"
 
     def numbers(self, cells: pd.Series, classes: Sequence[str]) -> np.ndarray:
         return ticks_of(cells, classes)

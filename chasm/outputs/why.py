@@ -51,9 +51,7 @@ def _of_one_seed(rows: pd.DataFrame, blocks: np.ndarray, condition: Condition) -
     if np.isin(given, [0, 1]).all():
         given = given * np.nan
     kept = [rows["block"].to_numpy() != block for block in (-1, *blocks)]
-    gold, predicted = (
-        condition.kind.numbers(rows[name], classes) for name in ("gold", "predicted")
-    )
+    gold, predicted = (condition.kind.numbers(rows[n], classes) for n in ("gold", "predicted"))
     topics = rows["topic"].cat.remove_unused_categories().cat.codes.to_numpy()
     return condition.kind.within(gold, predicted, given, topics, rows["fold"].to_numpy(), kept)
 
@@ -81,10 +79,8 @@ def leaning_table(results: Results) -> pd.DataFrame:
         index = pd.MultiIndex.from_product(
             [tally.tested(), tally.classes], names=["topic", "label"]
         )
-        table = pd.DataFrame(
-            {name: own[:, -len(tally.classes) :].ravel() for name, own in columns.items()}, index
-        )
-        parts[model, task_name(c["task"])] = table
+        flat = {name: own[:, -len(tally.classes) :].ravel() for name, own in columns.items()}
+        parts[model, task_name(c["task"])] = pd.DataFrame(flat, index)
     return stacked(parts, ["model", "task"])
 
 # %% ../../nbs/stages/outputs/817_why.ipynb #28fefbc5

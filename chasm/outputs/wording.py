@@ -56,11 +56,8 @@ def _sizes(findings: list[Finding]) -> str:
     unit = f" points of {first.metric.words}"
     if len(models) > MOST_MODELS:
         least, *_, most = sorted(abs(found.value) for found in findings)
-        return (
-            f"New topics bring a {change} of "
-            f"{span(float(least), float(most), first.metric.digits)}{unit} "
-            f"for {_who(findings)}."
-        )
+        sizes = span(float(least), float(most), first.metric.digits)
+        return f"New topics bring a {change} of {sizes}{unit} for {_who(findings)}."
     said = []
     for model, own in models.items():
         amounts = []
@@ -88,7 +85,7 @@ def _beyond(findings: list[Finding]) -> str:
         return f"On other topics like these, expect a {change} {whose}."
     if len(findings) == 1 and pd.notna(first.low):
         ends = f"from a loss of {_size(first, first.low)} to a gain of {_size(first, first.high)}"
-        return f"It cannot be said of other topics: for those, the 95% interval runs {ends}."
+        return f"That cannot be said of other topics: for those, the 95% interval runs {ends}."
     return "These topics are too few, or differ too much, to say so of others."
 
 
@@ -121,10 +118,8 @@ def _flags(findings: list[Finding]) -> str:
 
 def _margins(findings: list[Finding]) -> str:
     if len(findings) > MOST_MODELS:
-        return (
-            f"{len(findings)} others by {_size(min(findings, key=lambda f: abs(f.value)))} "
-            "points or more"
-        )
+        least = min(findings, key=lambda found: abs(found.value))
+        return f"{len(findings)} others by {_size(least)} points or more"
     return in_words(f"{_name(found)} by {_size(found)}" for found in findings) + " points"
 
 

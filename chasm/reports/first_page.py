@@ -10,12 +10,13 @@ from collections.abc import Collection, Iterator, Mapping
 
 from ..outputs.cautions import decisions, interval_notes, mendings, model_notes
 from ..outputs.names import model_name, task_in_prose, task_order
+from ..outputs.output import ONE_CLASS
 from ..outputs.overview import labelled_by, stored_notes
 from ..outputs.wording import Sentence, advice, in_short
 from .pages import bullets, heading, paragraph
 from ..results.conditions import Condition, Results
 from ..runs.registry import EXPERIMENTS
-from ..studies.experiment import ONE_CLASS, causes, experiment_called, findings_of
+from ..studies.experiment import causes, experiment_called, findings_of
 from ..support.errors import counted, in_words, listed
 
 # %% ../../nbs/stages/reports/854_first_page.ipynb #dde61e8b

@@ -26,6 +26,7 @@ from matplotlib.figure import Figure
 from ..data.writers import for_excel
 from ..outputs.cautions import mendings
 from ..outputs.headings import KEY, has_margins, readable
+from ..outputs.output import ONE_CLASS, Output
 from ..outputs.published import order_table, reproduction_table
 from ..outputs.style import Picture, styled
 from ..outputs.wording import advice, in_short
@@ -38,15 +39,7 @@ from ..results.conditions import Results, open_results
 from ..results.rankings import boards
 from ..runs.registry import EXPERIMENTS
 from ..runs.store import Store, last_metric, open_store, status_table
-from chasm.studies.experiment import (
-    NOTES,
-    ONE_CLASS,
-    OVERVIEW,
-    WHY,
-    Output,
-    causes,
-    experiment_called,
-)
+from ..studies.experiment import NOTES, OVERVIEW, WHY, causes, experiment_called
 from ..support.disk import atomic_write, digest, disk_errors, file_digest, file_name, locked
 from ..support.errors import InputError
 from ..support.terminal import progress

@@ -210,12 +210,9 @@ class Results:
     @property
     def metric(self) -> Metric:
         "Where kinds of label are mixed, its words name each one's."
-        first, *others = {c.metric.words: c.metric for c in self}.values() or [USUAL_METRIC]
-        words, lowest = (
-            " or ".join(m.words for m in [first, *others]),
-            min(m.lowest for m in [first, *others]),
-        )
-        return replace(first, words=words, lowest=lowest) if others else first
+        each = [*{c.metric.words: c.metric for c in self}.values()] or [USUAL_METRIC]
+        words, lowest = " or ".join(m.words for m in each), min(m.lowest for m in each)
+        return replace(each[0], words=words, lowest=lowest) if each[1:] else each[0]
 
     def of_kinds(self, kinds: Collection[str]) -> "Results":
         return Results([c for c in self if c["label_kind"] in kinds])

@@ -36,13 +36,7 @@ def _same_pairs(c: Condition, corpus: Corpus) -> bool:
 
 def is_same_system(c: Condition, run: Run, unit: Unit) -> bool:
     methods = methods_used(run, unit)
-    own = methods - {
-        "folds",
-        "input",
-        "corpus",
-        "labels",
-        "kinds",
-    }  # texts and labels are compared whole
+    own = methods - {"folds", "input", "corpus", "labels", "kinds"}  # those are compared whole
     probe, columns = "converged probe" in methods, ["row", "topic", "label"]
     alike = [
         c["experiment"] in ("probing", "systems", "remedies") and c["remedy"] == unit.remedy,
@@ -81,5 +75,5 @@ def extreme_topics(tally: Tally) -> dict[str, list]:
     rows = score_rows(tally).query("topic.notna() and subset == 'all'")
     rows = rows[(rows["metric"] == MAIN) & (rows["support"] >= TEXTS_TO_NAME_TOPIC)]
     scores = rows.groupby("topic")["value"].mean().dropna()
-    ends = {"worst": scores.idxmin(), "best": scores.idxmax()} if len(scores) > 1 else {}
+    ends = {"worst": scores.idxmin(), "best": scores.idxmax()} if scores.nunique() > 1 else {}
     return {end: [topic, float(scores[topic])] for end, topic in ends.items()}

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..data.languages import some_of
 from .design import Design
+from .kinds_in_studies import kinds_decided
 from .known_models import MULTILINGUAL, parts_of
 
 # %% ../../nbs/stages/runs/612_decisions.ipynb #29253d2d
@@ -24,12 +25,7 @@ def decided(design: Design, models: Iterable[Any]) -> dict[str, str]:
         found["group"] = corpus.columns["group"]
     if design.of_pairs and not study.pair_column:
         found["pair"] = corpus.columns["pair"]
-    scored = [name for name in design.asked if design.kind_of(name).name == "score"]
-    if scored and not (study.label_kind or study.scale or corpus.credit):
-        found["score"] = corpus.columns["label"] if scored[0] == "stance" else scored[0]
-    if corpus.votes is not None and not study.annotator_column:
-        found["annotator"] = corpus.columns["annotator"]
-    return found
+    return found | kinds_decided(design)
 
 
 SENTENCES = {

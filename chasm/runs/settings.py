@@ -100,9 +100,8 @@ class _What(BaseModel):
     recipe: str = setting("converged", "how to train a probe; the others are the paper's",
                           affects=COLUMN, choices=RECIPES)
     metric: str = setting(
-        "macro_f1", "the main score, such as accuracy, mcc, qwk or "
-                    "f1:LABEL,LABEL; for scores it is "
-        "pearson, or else rmse or qwk. Changing it trains nothing", affects=NOTHING)
+        "macro_f1", "the main score, such as accuracy, mcc, qwk or f1:LABEL,LABEL; for scores, "
+        "pearson, rmse or qwk. Changing it trains nothing", affects=NOTHING)
     out: Path = setting(Path("results"), "the results folder", affects=NOTHING)
     corpus_name: str | None = setting(None, "what the results call the corpus", affects=COLUMN)
 # fmt: on
@@ -242,10 +241,6 @@ class Study(_Training):
         named = {role: getattr(self, f"{role}_column") for role in roles}
         return {role: name for role, name in named.items() if name and name.lower() != "none"}
 
-    @property
-    def uses_labels(self) -> bool:
-        "Whether anything reads the label column."
-        return not self.tasks or "stance" in self.tasks or "finetune" in self.experiments
 
     @property
     def own_split(self) -> bool:

@@ -158,9 +158,8 @@ def tally_of(predictions: pd.DataFrame, pooled: bool, metric: Metric = USUAL_MET
 
     def by(column: str) -> Tally:
         seeds, names = (table[n].cat.categories.tolist() for n in ("seed", column))
-        counts = (own := metric.counting or OF_CLASSES).count(
-            table, ["seed", column, "fold"], metric
-        )
+        own = metric.counting or OF_CLASSES
+        counts = own.count(table, ["seed", column, "fold"], metric)
         return Tally(counts, seeds, names, own.classes(table), pooled, metric=metric)
 
     enough = table["row"].nunique() >= TEXTS_FOR_INTERVAL
@@ -180,9 +179,8 @@ def _measure(tally: Tally, counts: np.ndarray, blind: bool) -> np.ndarray:
     if not tally.classes:
         return np.stack(overall, -1)
     if blind:
-        rates = points(
-            sums.gold, both[..., tally.counting.size].sum(-1)[..., None] * (sums.gold > 0)
-        )
+        size = both[..., tally.counting.size].sum(-1)
+        rates = points(sums.gold, size[..., None] * (sums.gold > 0))
         return np.concatenate([np.stack(overall, -1), rates.repeat(3, axis=-1)], -1)
     by_class = class_scores(sums).reshape(*both.shape[:-2], -1)
     return np.concatenate([np.stack(overall, -1), by_class], -1)

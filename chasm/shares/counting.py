@@ -21,6 +21,7 @@ from ..reading.roles import plain_name
 from ..runs.settings import Study
 from .drawing import said_of
 from .margins import SKIPPED, UNDRAWN, Counts, Share, counts_of, joined_up, share_of
+from .other_kinds import kind_predicted
 from chasm.shares.population import (
     NO_PART,
     Population,
@@ -127,6 +128,8 @@ class Sampled:
     population: Population
     sheet: Sheet
     parts: pd.Series
+    kind: Any
+    labels: list[str]  # if there are several
 
 
 def read_sampled(predictions: Any, labels: Any, by: str | None, study: Study) -> Sampled:
@@ -141,7 +144,8 @@ def read_sampled(predictions: Any, labels: Any, by: str | None, study: Study) ->
     if by and sheet.by not in (None, plain_name(by)):
         raise InputError(f"{sheet.name} was drawn by {sheet.by}. Give that as --by, or none.")
     whole = pd.Series(NO_PART, population.texts.index, "category")
-    return Sampled(population, sheet, parts_by(population, by) if by else whole)
+    parts = parts_by(population, by) if by else whole
+    return Sampled(population, sheet, parts, *kind_predicted(population, study.label_kind))
 
 
 def known_of(sampled: Sampled, named: Any = ()) -> Known:

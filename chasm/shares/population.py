@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['log', 'ONE_TOPIC', 'PART', 'NO_PART', 'UNITS', 'key_of', 'keys_of', 'column_called', 'wanted_for', 'tables_in',
-           'Population', 'read_population', 'Predictions', 'predictions_in', 'kind_predicted', 'parts_by']
+           'Population', 'read_population', 'Predictions', 'predictions_in', 'parts_by']
 
 # %% ../../nbs/stages/shares/870_population.ipynb #903e5c72
 import logging
@@ -20,9 +20,6 @@ import pandas as pd
 from ..data.corpus import as_text, merge_spellings
 from ..data.new_texts import Wanted, columns_for, parts_of, read_new
 from ..data.splits import read_times, years_of
-from ..kinds.kind import CLASSES
-from ..kinds.scores import SCORES
-from ..kinds.several import SEVERAL, listed_in
 from ..reading.roles import candidates, plain_name
 from ..runs.settings import Study
 from ..support.errors import InputError, listed
@@ -64,7 +61,7 @@ def tables_in(source: Any, wanted: Wanted) -> tuple[str, dict[str, pd.DataFrame]
     return name, {"/".join(place): table for place, table in parts.items()}
 
 # %% ../../nbs/stages/shares/870_population.ipynb #7b25cbb5
-def _roles(name: str, table: pd.DataFrame, wanted: Wanted) -> pd.DataFrame:
+def _roles(name: str, table: pd.DataFrame, wanted: Wanted, warn: bool = True) -> pd.DataFrame:
     header, given = list(table.columns), dict(wanted.given)
     if "topic" not in given and not columns_for(header, "topic", wanted) and PART in header:
         log.warning(f"{name} has no topic column, so each of its parts is a topic.")
@@ -82,7 +79,10 @@ def _roles(name: str, table: pd.DataFrame, wanted: Wanted) -> pd.DataFrame:
         log.warning(note)
     if "topic" in roles:
         return new.roles
-    log.warning(f"{name} has no topic column, so it is one topic. Name one with --topic-column.")
+    if warn:
+        log.warning(
+            f"{name} has no topic column, so it is one topic. Name one with --topic-column."
+        )
     return new.roles.assign(topic=ONE_TOPIC)
 
 # %% ../../nbs/stages/shares/870_population.ipynb #80bd1389
@@ -97,14 +97,16 @@ class Population:
         return None if column is None else column.loc[self.texts.index]
 
 
-def read_population(source: Any, study: Study, needs_text: bool = True) -> Population:
+def read_population(
+    source: Any, study: Study, needs_text: bool = True, warn: bool = True
+) -> Population:
     wanted = wanted_for(study)
     name, parts = tables_in(source, wanted if needs_text else wanted_for(study, label="predicted"))
     table = read_new(parts, wanted).table if len(parts) > 1 else next(iter(parts.values()))
     table = table.reset_index(drop=True)
     has_text = "text" in wanted.given or columns_for(list(table.columns), "text", wanted)
     if needs_text or has_text or column_called("predicted", table, name) is None:
-        texts = _roles(name, table, wanted)
+        texts = _roles(name, table, wanted, warn)
     else:
         in_its_place = replace(wanted, given={**wanted.given, "text": "predicted"})
         texts = _roles(name, table, in_its_place).drop(columns="text")
@@ -163,19 +165,6 @@ def predictions_in(population: Population) -> Predictions:
         likeliest.update(given.idxmax(axis=1)[own < given.max(axis=1) - 1e-6])
     has = pd.Series(predicted.index.isin([] if given.empty else given.index), predicted.index)
     return Predictions(classes, predicted, likeliest, has, lists_classes=not numbers.empty)
-
-# %% ../../nbs/stages/shares/870_population.ipynb #9a2ed76a
-def kind_predicted(population: Population) -> tuple[Any, list[str]]:
-    "The kind, and the names of any several labels."
-    if (column := population.column("predicted")) is None or column.dropna().empty:
-        return CLASSES, []
-    named = [name[2:] for name in population.table.filter(regex=r"^p_.+(?<! \(source\))$")]
-    sets = column.dropna().map(listed_in)
-    if sets.notna().any():
-        return SEVERAL, named or sorted({label for own in sets.dropna() for label in own})
-    numbers = SCORES.values(SCORES.read(column[column.map(key_of) != ""]))
-    amounts = numbers.nunique() > 20 or (numbers % 1 != 0).any()
-    return SCORES if amounts and numbers.notna().all() and not named else CLASSES, []
 
 # %% ../../nbs/stages/shares/870_population.ipynb #23be0ffa
 NO_PART = "(empty)"

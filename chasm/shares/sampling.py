@@ -23,10 +23,10 @@ from ..reports.screens import Screen
 from ..runs.flags import path_word
 from ..runs.settings import READING_NEW, Study, make_study
 from .drawing import check_whole
+from .other_kinds import kind_predicted
 from chasm.shares.population import (
     Population,
     key_of,
-    kind_predicted,
     predictions_in,
     read_population,
     tables_in,

@@ -8,6 +8,7 @@ __all__ = ['FILES', 'HASHES', 'check_folder', 'write_files', 'estimate_file']
 # %% ../../nbs/stages/shares/878_summing_up.ipynb #f512bcc7
 import json
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,6 +21,7 @@ from ..reports.latex import as_latex
 from ..reports.screens import Screen
 from ..runs.settings import make_study
 from .answers import Shares, answer_for
+from .comparing import comparisons
 from .counting import read_sampled
 from .estimating import check_margin
 from .sampling import command_line
@@ -78,7 +80,9 @@ def estimate_file(
     if out:
         check_folder(out)
     answer = answer_for(read_sampled(source, labels, by, make_study(flags)), classes or [])
-    shares, table = answer.table(margin), answer.differences(pairs=answer.few)
+    flags.pop("label_kind", None)  # which sample does not need
+    few = not any(islice(comparisons(answer.known), 5000, None))
+    shares, table = answer.table(margin), answer.differences(pairs=few)
     said, others = answer.paragraphs(table, margin)
     about = {"shares": shares, "paragraphs": [*said, *others], "differences": table}
     if out:
@@ -90,7 +94,7 @@ def estimate_file(
     files = f"the folder {out} now has {listed(FILES)}" if out else files
     command = command_line("sample", source, size=size, out=labels, by=by, **flags) if size else ""
     said += others[:-1][:4]
-    if not answer.few or len(others) > 5:
+    if not few or len(others) > 5:
         said.append("There are too many comparisons to show. chasm.compare_shares has them all.")
     said += [more, f"For a paper, {files}."]
     shown = answer.shown(shares).drop(columns="Accuracy CI", errors="ignore")

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['COMPARED', 'topic_paragraph', 'method_paragraph', 'side', 'difference_sentence', 'difference_paragraphs', 'places_in',
-           'paper_table', 'time_figure', 'share_figure', 'mean_figure']
+           'paper_table', 'time_figure', 'share_figure']
 
 # %% ../../nbs/stages/shares/876_telling.ipynb #1a1eb5ac
 import math
@@ -19,7 +19,6 @@ from matplotlib.figure import Figure
 from ..outputs.headings import readable, span
 from chasm.outputs.style import (
     MARKERS,
-    MOST_TOPICS,
     clipped,
     extremes,
     one_legend,
@@ -182,20 +181,4 @@ def share_figure(shares: pd.DataFrame) -> Figure:
         ax.set(xlim=(-3, 103), ylim=(len(y) - 0.5, -0.5), xlabel="Share of the topic's texts (%)")
     one_legend(figure, columns=3)
     say_shown(figure, len(topics), len(first), f"those labelled with least and most {titles[0]}")
-    return figure
-
-# %% ../../nbs/stages/shares/876_telling.ipynb #fb39c838
-@styled
-def mean_figure(means: pd.DataFrame) -> Figure:
-    names = pd.Index(means[places_in(means)].astype("str").agg(", ".join, axis=1))
-    means = means.set_axis(names).dropna(subset="mean")
-    own = means if len(means) <= MOST_TOPICS else means.loc[extremes(means["mean"])]
-    figure, (ax,) = panels([""], 3, 0.8 + 0.22 * len(own), names=own.index)
-    y, colour = np.arange(len(own)), palette(1)[0]
-    ax.hlines(y, own["low"], own["high"], color=colour, linewidth=2, label="95% interval")
-    ax.scatter(own["mean"], y, 36, colour, label="Estimated mean", zorder=3)
-    ax.scatter(own["counted"], y, 30, "0.15", marker="x", label="Mean prediction", zorder=4)
-    ax.set_yticks(y, clipped(list(own.index)))
-    ax.set(ylim=(len(y) - 0.5, -0.5), xlabel="Score")
-    say_shown(figure, len(own), len(means), "the lowest and the highest")
     return figure

@@ -25,6 +25,7 @@ from ..outputs import style
 from ..outputs.findings import NO_VERDICT, Finding, Kind, Row, finding, obstacle
 from ..outputs.gains import gain_columns, gain_of, side_here
 from ..outputs.names import SETUP_NAMES, from_rows, named, stacked, task_name
+from ..outputs.output import Output
 from ..probes.erasers import Concept, Eraser, a_tenth, fit_erasers
 from chasm.results.conditions import (
     Condition,
@@ -41,7 +42,7 @@ from ..runs.units import Unit
 from ..scoring.metrics import Metric
 from ..scoring.scores import MAIN
 from ..scoring.shifts import vocabulary_shift
-from .experiment import Experiment, Output, scoped
+from .experiment import Experiment, scoped
 from ..support.disk import digest
 from ..support.errors import InputError
 from ..support.terminal import progress

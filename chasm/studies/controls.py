@@ -17,6 +17,7 @@ from ..outputs.findings import Finding, Kind, Row, finding, obstacle
 from ..outputs.gains import gain_columns, gain_of, side_here
 from ..outputs.gaps import gap_and_change
 from ..outputs.names import SETUP_NAMES, from_rows, named, task_name
+from ..outputs.output import Output
 from ..outputs.style import draw_bars, drawn_from
 from ..probes.controls import control_labels
 from chasm.results.conditions import (
@@ -34,7 +35,7 @@ from ..runs.units import Unit
 from ..scoring.intervals import BOUNDS
 from ..scoring.metrics import Metric
 from ..scoring.scores import MAIN
-from .experiment import Experiment, Output
+from .experiment import Experiment
 from ..support.errors import in_words
 from ..systems.probes import encoder_of
 from ..systems.protocol import Statement, Trial, train

@@ -17,6 +17,7 @@ from scipy.special import softmax
 
 from ..data.copies import tf_idf
 from ..data.folds import Split, groupings
+from ..outputs.output import Output
 from chasm.probes.curves import (
     Aside,
     budget_of,
@@ -36,7 +37,7 @@ from ..runs.runs import Run
 from ..runs.units import Unit
 from . import curves_gains as curves
 from . import remedies
-from .experiment import Experiment, Output, Summary
+from .experiment import Experiment, Summary
 from .probing import models_in_words, tasks_in_words
 from ..support.errors import in_words
 from ..systems.protocol import Prediction, Statement, Trial, save_prediction, system_of

@@ -23,6 +23,7 @@ from ..outputs.findings import Finding, Kind, Row, finding, obstacle
 from ..outputs.gains import gain_columns, gain_of, side_here
 from ..outputs.gaps import INTERVAL, gap_and_change, gap_findings, mean_gap
 from ..outputs.names import SETUP_NAMES, from_rows, named, stacked, task_name
+from ..outputs.output import Output
 from ..outputs.why import why_findings
 from ..probes.erasers import assessed, fit_inlp
 from chasm.results.conditions import (
@@ -41,7 +42,7 @@ from ..runs.units import Unit
 from ..scoring.intervals import BOUNDS
 from ..scoring.metrics import Metric
 from . import amnesic
-from .experiment import GAPS, Experiment, Output
+from .experiment import GAPS, Experiment
 from ..support.errors import InputError, in_words
 from ..systems.probes import FrozenProbe, features_for
 from ..systems.protocol import Statement, Trial, system_of, train

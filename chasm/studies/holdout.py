@@ -11,6 +11,7 @@ from dataclasses import replace
 import pandas as pd
 
 from ..data.folds import TRAIN
+from ..outputs.output import Output
 from ..probes.recipes import reuver_schedule
 from ..results.conditions import Results
 from ..runs.design import Blueprint
@@ -20,7 +21,7 @@ from ..runs.settings import Study
 from ..runs.units import Unit
 from . import holdout_mistakes as mistakes
 from . import holdout_scores as held_out
-from .experiment import Experiment, Output, Summary
+from .experiment import Experiment, Summary
 from ..support.errors import InputError
 from ..systems.protocol import system_of, texts_of, train
 

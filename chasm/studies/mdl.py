@@ -22,6 +22,7 @@ from ..data.folds import SETUPS
 from ..outputs.findings import Finding, Kind, finding, obstacle
 from ..outputs.gaps import mean_gap
 from ..outputs.names import from_rows, named, task_name
+from ..outputs.output import Output
 from ..outputs.style import drawn_from, mark_undertrained, one_legend, palette, panels
 from ..probes.linear import Problem
 from ..probes.online_code import code_blocks, compression, converged_fit, standard_fit, streams
@@ -30,7 +31,7 @@ from ..results.frames import gap_rows
 from ..runs.runs import Run, save_unit
 from ..runs.units import Unit
 from ..scoring.metrics import Metric
-from .experiment import Experiment, Output, scoped
+from .experiment import Experiment, scoped
 from ..support.errors import InputError, in_words, listed
 from ..support.threads import cores
 from ..systems.probes import COPIES, encoder_of, features_for

@@ -17,8 +17,10 @@ from ..data.folds import SETUPS, seen_in_train
 from ..outputs.cautions import many_copies, rows_in_words
 from ..outputs.gaps import INTERVAL
 from ..outputs.names import model_name, task_name, task_order
+from ..outputs.output import LABELS, ONE_CLASS, Output
 from ..outputs.overview import labelled_by
 from ..results.conditions import Condition, Results
+from ..runs.kinds_in_studies import kinds_in_methods
 from ..runs.runs import Run, pairing_of
 from ..runs.schemes import FoldedTask
 from ..runs.store import About
@@ -26,7 +28,7 @@ from ..runs.units import Unit
 from ..scoring.intervals import FEWEST_TOPICS
 from . import probing_comparisons as comparisons
 from . import probing_gaps as gaps
-from .experiment import LABELS, ONE_CLASS, Experiment, Output, of_probes, scoped
+from .experiment import Experiment, of_probes, scoped
 from ..support.errors import in_words
 from ..systems.probes import features_for, has_vectors
 from ..systems.protocol import Statement, train
@@ -95,13 +97,7 @@ def _design_statements(c: Condition) -> Iterator[Statement]:
         inside, cross = f"{shares['in']:.0f}% of test texts In-Topic", f"{shares['cross']:.0f}%"
         near = "have a near copy in train (a tf-idf cosine of 0.7 or more)"
         yield f"Of a sample, {inside} and {cross} Cross-Topic {near}", []
-    if c.kind.method:
-        yield c.kind.method, []
-    if "steps" in c.instances:
-        yield "Each topic's scores are mapped from their own range to the range from 0 to 1", []
-    if c.agreement:
-        joined = "A text's label is that of most of its annotators, or the mean of their scores"
-        yield f"{joined}; Krippendorff's alpha is {c.agreement['alpha']:.2f}", []
+    yield from ((sentence, []) for sentence in kinds_in_methods(c))
     how = "taken once over the pooled" if c["pooled"] else "averaged over the"
     yield f"{c.metric.title} is {how} folds", []
 

@@ -41,7 +41,8 @@ def _best(table: pd.DataFrame, conditions: dict[tuple[str, str], Condition]) -> 
 # %% ../../nbs/stages/studies/821_probing_gaps.ipynb #736b4c5c
 def gap_table(results: Results, metric: str = MAIN) -> pd.DataFrame:
     "A row for each model and task, with averages. `best` marks scores within 1.0 of the best."
-    probes = named(results.where(experiment="probing"))
+    if not (probes := named(results.where(experiment="probing"))):
+        return pd.DataFrame()
     conditions = {(name, task_name(c["task"])): c for name, c in probes}
     rows: dict[tuple[str, str], dict[str, Any]] = {}
     for name in dict.fromkeys(name for name, _ in conditions):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ..outputs.names import SETUP_NAMES
+from ..outputs.output import Output
 from ..probes.remedies import REMEDIES, TEXTS_FOR_REMEDY, in_small_topics
 from ..results.conditions import Results
 from ..runs.design import Blueprint
@@ -19,7 +20,7 @@ from ..runs.settings import NamedTable, Study
 from ..runs.units import Unit
 from . import probing
 from . import remedies_gains as gains
-from .experiment import Experiment, Output, Summary
+from .experiment import Experiment, Summary
 from ..support.errors import InputError, in_words
 from ..support.threads import cores
 from ..systems.probes import COPIES, FrozenProbe, features_for

@@ -18,6 +18,7 @@ from ..data.languages import UNSPACED
 from ..outputs.cautions import rows_in_words
 from ..outputs.findings import Finding
 from ..outputs.headings import KEY
+from ..outputs.output import ONE_CLASS, Output
 from ..outputs.people import people_findings
 from ..results.conditions import Results, open_results
 from ..results.rankings import ranking
@@ -31,7 +32,7 @@ from ..scoring.scores import TEXTS_TO_NAME_TOPIC
 from . import probing
 from . import systems_board as board
 from . import systems_mistakes as mistakes
-from .experiment import ONE_CLASS, Experiment, Output, Summary, scoped
+from .experiment import Experiment, Summary, scoped
 from .systems_findings import rank_findings
 from ..support.errors import InputError, one_of
 from ..systems.predictions import Stored

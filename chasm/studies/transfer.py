@@ -20,6 +20,7 @@ from ..data.folds import DEV, SETUPS, TRAIN, Split
 from ..outputs.findings import NO_VERDICT, Finding, Kind, Row, finding
 from ..outputs.gaps import gap_verdict, mean_gap
 from ..outputs.names import from_rows, named, task_name
+from ..outputs.output import Output
 from ..outputs.style import clipped, drawn_from, extremes, panels, say_shown
 from ..outputs.why import why_findings
 from ..results.conditions import Condition, Results
@@ -30,7 +31,7 @@ from ..scoring.baselines import at_chance
 from ..scoring.metrics import Metric
 from ..scoring.scores import position, score
 from ..scoring.shifts import label_shift, vocabulary_effect
-from .experiment import Experiment, Output, of_probes
+from .experiment import Experiment, of_probes
 from ..support.errors import in_words, listed
 from ..systems.protocol import Trial, train
 

@@ -8,6 +8,7 @@ __all__ = ['ENOUGH', 'LESSONS', 'HASHES', 'texts_in', 'widened', 'as_numbers', '
 
 # %% ../../nbs/stages/systems/668_lessons.ipynb #d47bd3c3
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +33,12 @@ def texts_in(rows: pd.DataFrame, beside: str | None) -> list[Text]:
 
 
 def widened(numbers: np.ndarray, n_classes: int) -> np.ndarray:
-    return np.pad(numbers, [(0, 0), (0, n_classes - numbers.shape[1])])
+    "With a column of zeros for each later class. Positions among the classes stay as they are."
+    return (
+        np.pad(numbers, [(0, 0), (0, n_classes - numbers.shape[1])])
+        if numbers.ndim > 1
+        else numbers
+    )
 
 
 def as_numbers(found: Prediction, n_classes: int) -> np.ndarray:
@@ -112,9 +118,14 @@ def learn(reader: Reader, rows: pd.DataFrame, labels: pd.Series, old: Lesson | N
         first[at],
         np.array(labels.tolist()),
     ]
+    if repeats := len(labels) - len(set(known[0])):
+        note = (
+            f"Labelled texts that repeat another, exactly or nearly, and count once: {repeats:,}."
+        )
+        logging.getLogger("chasm").warning(note)
     if old:
-        gold = old.labels if old.labels.ndim == 1 else widened(old.labels, first.shape[1])
-        earlier = (np.array(old.hashes), old.vectors, widened(old.first, first.shape[1]), gold)
+        wider = (widened(each, first.shape[1]) for each in (old.first, old.labels))
+        earlier = (np.array(old.hashes), old.vectors, *wider)
         known = [np.concatenate(both) for both in zip(earlier, known, strict=True)]
     hashes, *arrays = (each[~pd.Index(known[0]).duplicated(keep="last")] for each in known)
     stage = reader.fitted.kind.fit_stage(space, *arrays, options=reader.record.options)

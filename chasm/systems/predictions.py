@@ -8,6 +8,7 @@ __all__ = ['read_predictions', 'check_texts', 'Answers', 'match_answers', 'role_
 # %% ../../nbs/stages/systems/662_predictions.ipynb #2f92d4f8
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,7 +18,7 @@ import pandas as pd
 from ..data.copies import essence
 from ..data.corpus import as_text
 from ..data.folds import ROLES, UNUSED
-from ..kinds.kind import CLASSES, kind_called
+from ..kinds.kind import CLASSES
 from ..reading.headers import NoHeader
 from ..reading.readers import read_file
 from ..reading.roles import plain_name
@@ -118,15 +119,6 @@ def _check_unlearnt(table: pd.DataFrame, called: pd.Series) -> None:
     _refuse(called[learnt.to_numpy()], "Test texts that it was trained on", fix)
 
 # %% ../../nbs/stages/systems/662_predictions.ipynb #bb69a91c
-def _predicted(column: pd.Series, classes: list[str], kind: Any) -> pd.Series:
-    "A position among the classes, or else a cell of that kind."
-    if kind is CLASSES:
-        return _looked_up(column, classes, "label")
-    cells = kind.read(column, classes)
-    _refuse(column[cells.isna()].astype("str"), "Lines with a bad prediction", kind.asks(classes))
-    return cells
-
-
 def _probabilities(
     table: pd.DataFrame, classes: list[str], kind: Any = CLASSES
 ) -> np.ndarray | None:
@@ -200,7 +192,8 @@ def match_answers(
         lines[name] = _whole_numbers(table[name], name)
     places = [pd.MultiIndex.from_frame(each[["setup", "row"]]) for each in (lines, tested)]
     used = places[0].isin(places[1])
-    lines = lines[used].assign(predicted=_predicted(table["predicted"][used], classes, kind))
+    read = partial(_looked_up, what="label") if kind is CLASSES else kind.read_all
+    lines = lines[used].assign(predicted=read(table["predicted"][used], classes))
     if lines.empty:
         raise InputError("None of its lines is for a test text. See chasm folds for those.")
     called = ids.index.to_series() if "row" in table else ids
@@ -241,12 +234,9 @@ def open_answers(path: Path, design: Design) -> AnswerFile:
     ids = pd.Series(None, corpus.rows.index, "str") if corpus.ids is None else corpus.ids
     table = read_predictions(path, design.study.limits, design.study.encoding)
     texts = corpus.rows["text"].rename(plain_name(corpus.columns.get("text", "text")))
+    kind, classes = design.kind_of(design.tasks[0]), list(folded.task.classes)
     try:
-        return AnswerFile(
-            match_answers(
-                table, ids, list(folded.task.classes), tested, texts, kind_called(folded.task.kind)
-            )
-        )
+        return AnswerFile(match_answers(table, ids, classes, tested, texts, kind))
     except InputError as error:
         raise InputError(f"Cannot rank {path}. {error}") from None
 

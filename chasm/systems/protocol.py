@@ -181,10 +181,7 @@ class Fitted:
 
     def settled(self, trial: Trial, outputs: Callable[[np.ndarray], np.ndarray]) -> Self:
         "With whatever dev decides for its kind of label. `outputs` takes some instances."
-        if trial.kind is not CLASSES:
-            self.options["label_kind"] = trial.kind.name
-            if len(dev := trial.split.dev):
-                self.options |= trial.kind.settle(outputs(dev), trial.labels[dev])
+        self.options |= trial.kind.on_dev(outputs, trial.labels, trial.split.dev)
         return self
 
     def predict(self, texts: Sequence[Text], topics: np.ndarray, done: Advance) -> Prediction:

@@ -311,10 +311,8 @@ class TunedModel(System):
             fix = "See --dry-run for what it needs, and choose a larger device or a smaller model."
             raise RunError(f"Out of memory: tuning must fit on one device. {fix}") from None
         if trial.kind is not CLASSES:
-            tuned.history["blind"], own["label_kind"] = (
-                trial.kind.blind(labels[split.train]),
-                trial.kind.name,
-            )
+            tuned.history["blind"] = trial.kind.blind(labels[split.train])
+            own["label_kind"] = trial.kind.name
         fitted = FittedTuning(
             self.encoder, tuned.model, options={"max_pieces": self.schedule.max_pieces} | own
         )

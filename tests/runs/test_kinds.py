@@ -1,6 +1,7 @@
 """Scores, several labels and annotators, from the file to a kept classifier."""
 
 import json
+import re
 
 import krippendorff
 import numpy as np
@@ -391,3 +392,107 @@ def test_two_topics_are_compared_and_corrections_by_hand_do_not_count(kind):
     )[:50].mean()
     assert found["mean" if kind == "score" else "share"][0] == pytest.approx(plain)
     assert found["pearson" if kind == "score" else "accuracy"].isna().all()
+
+
+@pytest.mark.parametrize(
+    "cells, settings, wanted",
+    [
+        ([["x"], [], ["y"]], {"label_kind": "several"}, [["x"], [], ["y"]]),
+        ([["x", None], ["x", "y"], []], {}, [["x"], ["x", "y"], []]),
+        (["[ 1 10]", "[1]", "[10]"], {}, [["1", "10"], ["1"], ["10"]]),
+        ([["x"], ["x", "y"], ["z"]], {"drop_label": "y"}, [["x"], None, ["z"]]),
+        (["2,05", "2", "5,125"], {}, [2.05, 2, 5.125]),
+    ],
+    ids=str,
+)
+def test_labels_as_people_save_them(cells, settings, wanted):
+    found = chasm.load_corpus(TOY[:3].assign(label=cells), **settings)["label"]
+    assert found.astype(object).where(found.notna(), None).tolist() == wanted
+
+
+def test_commas_that_could_be_either_are_asked_about():
+    with pytest.raises(InputError, match='--label-kind score.*--label-separator ","'):
+        chasm.load_corpus(TOY[:3].assign(label=["1,5", "1", "5"]))
+
+
+def test_a_topic_with_no_tick_at_all_is_unlabelled():
+    ticks = pd.DataFrame({"a": ["x", "", "", ""], "b": ["", "x", "", ""]})
+    table = TOY[:4].assign(topic=["t", "t", "t", "new"]).join(ticks)
+    assert chasm.load_corpus(table, label_column=["a", "b"])["label"].isna().tolist() == [
+        0,
+        0,
+        0,
+        1,
+    ]
+
+
+def test_an_annotators_blank_row_erases_nothing_and_many_answers_are_refused():
+    table = pd.DataFrame({"text": "Hum.", "topic": "bees", "annotator": [*"xyzx"]})
+    assert chasm.load_corpus(table.assign(label=["a", "a", "b", None]))["label"].item() == "a"
+    with pytest.raises(InputError, match="several different rows"):
+        chasm.load_corpus(table.assign(label=[*"aabc"]))
+
+
+def test_rmse_and_its_chance_ignore_a_large_constant(tmp_path):
+    settings = {"model": "svm", "seed": 0, "metric": "rmse"}
+    near, far = (
+        chasm.run(SCORED.assign(label=SCORED["label"] + n), out=tmp_path / str(n), **settings)
+        for n in (0, 10**9)
+    )
+    assert np.allclose(near[["cross", "chance"]], far[["cross", "chance"]], atol=1e-3)
+
+
+def filled(predicted, truth, size=20):
+    posts = TOY[["text", "topic"]].assign(predicted=predicted)
+    sheet = chasm.draw_sample(posts, size)
+    return posts, sheet.assign(label=pd.Series(truth)[sheet["row"]].array)
+
+
+def test_a_topics_own_scale_spoils_no_other_estimate():
+    first = (SCORED["label"] - 35) / 20
+    plain = chasm.estimate_shares(*filled(first, SCORED["label"]))
+    both = filled(first, SCORED["label"] * (1 + 9 * (TOY["topic"] == "trams")))
+    pd.testing.assert_frame_equal(chasm.estimate_shares(*both)[:-1], plain[:-1])
+    assert plain["counted"].isna().all() and chasm.compare_shares(*both).empty
+
+
+def test_too_little_to_tell_gives_no_interval(tmp_path, capsys):
+    assert chasm.estimate_shares(*filled(SCORED["label"], [3] * 250))["low"].isna().all()
+    for name, table in zip("ab", filled(SCORED["label"], SCORED["label"], 2), strict=True):
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    assert main(["estimate", str(tmp_path / "a.csv"), "--labels", str(tmp_path / "b.csv")]) == 0
+    assert "of 0 of 5 topics" in (said := capsys.readouterr().out) and "differ" not in said
+
+
+def test_another_tools_predictions_are_known_for_their_kind():
+    joined = [";".join(own) or "none" for own in TAGS]
+    assert set(chasm.estimate_shares(*filled(joined, joined))["label"]) == {
+        "warm",
+        "europe",
+        "maria",
+    }
+    grades = filled(1 + 2 * IS_PRO, SCORED["label"] / 10)
+    assert chasm.estimate_shares(*grades, label_kind="score")["mean"].between(4, 5).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("experiments", [["systems"], ["probing", "systems"]])
+def test_a_report_opens_with_what_a_paper_needs_and_leads_to_fit(
+    tmp_path, monkeypatch, capsys, experiments
+):
+    monkeypatch.chdir(tmp_path)
+    SCORED.rename(columns={"topic": "theme"}).to_csv("a.csv", index=False)
+    chasm.run("a.csv", model="svm", seed=0, experiment=experiments, topic_column="theme")
+    assert main(["report", "results"]) == 0
+    assert "Next: chasm fit a.csv --topic-column theme" in capsys.readouterr().out
+    page, files = (
+        (tmp_path / "results/site/index.html").read_text(),
+        tmp_path.glob("results/paper/*"),
+    )
+    headings = re.findall("<h2>([^<,]*)</h2>", page)
+    wanted = (
+        ["The gap", "Why", "The leaderboard"] if experiments[1:] else ["The leaderboard", "Why"]
+    )
+    assert [h for h in headings if h in wanted] == wanted and "could not be made" not in page
+    names = {path.name for path in files}
+    assert {"leaderboard.tex", "methods.tex", "references.bib"} <= names and len(names) <= 8
