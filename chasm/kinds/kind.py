@@ -7,7 +7,7 @@ __all__ = ['CLASSES', 'KINDS', 'LabelKind', 'Columns', 'kind_called', 'ColumnTas
            'summed', 'family', 'topic_means']
 
 # %% ../../nbs/stages/kinds/550_kind.ipynb #82d2555f
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pkgutil import resolve_name
@@ -58,10 +58,6 @@ class LabelKind:
     def counts(self, rows: pd.DataFrame) -> pd.DataFrame:
         "What each topic's labels are like."
         return pd.crosstab(rows["topic"], rows["label"])
-
-    def on_dev(self, outputs: Callable, numbers: np.ndarray, dev: np.ndarray) -> dict[str, Any]:
-        "The options of a fitted system that has these `outputs` for some instances."
-        return {}
 
     def options_of(self, instances: pd.DataFrame) -> dict[str, Any]:
         "What a kept system must remember of its task."
@@ -189,11 +185,6 @@ class Columns(LabelKind):
 
     def estimated(self, clones: Sequence[Any], inputs: Any) -> np.ndarray:
         raise NotImplementedError
-
-    def on_dev(self, outputs: Callable, numbers: np.ndarray, dev: np.ndarray) -> dict[str, Any]:
-        return {"label_kind": self.name} | (
-            self.settle(outputs(dev), numbers[dev]) if len(dev) else {}
-        )
 
     def settle(self, outputs: np.ndarray, gold: np.ndarray) -> dict[str, Any]:
         "What dev decides, as options of a fitted system."

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['log', 'Parts', 'PAPER', 'MOST_FOR_PAPER', 'FIRST_FOR_PAPER', 'PARTS', 'Page', 'contents', 'has_scores', 'groups',
-           'save_figure', 'report']
+           'save_figure', 'save_stacked', 'report']
 
 # %% ../../nbs/stages/reports/855_writing.ipynb #45cfbf90
 import json
@@ -124,15 +124,24 @@ log = logging.getLogger("chasm")
 
 
 @styled
-def save_figure(figure: Figure, path: Path, for_paper: bool = True) -> None:
+def save_figure(figure: Figure, path: Path) -> None:
     with warnings.catch_warnings(record=True, action="always") as caught:
         dpi = min(150, 30_000 / figure.get_figheight())
         figure.savefig(f"{path}.png", dpi=dpi, bbox_inches="tight")
-        if not for_paper:
-            return
         figure.savefig(f"{path}.pdf", bbox_inches="tight", metadata={"CreationDate": None})
     if any("missing from font" in str(each.message) for each in caught or ()):
         log.warning(f"The font lacks some characters of {path.name}. The tables have them.")
+
+
+@styled
+def save_stacked(figure: Figure, path: Path) -> bool:
+    "For a narrow screen, if it has panels to stack."
+    if stacked := isinstance(figure, Picture) and figure.stack():
+        with warnings.catch_warnings(action="ignore"):  # `save_figure` has given them
+            figure.savefig(
+                f"{path}.png", dpi=min(150, 30_000 / figure.get_figheight()), bbox_inches="tight"
+            )
+    return stacked
 
 
 def _stem(output: Output, names: list[str]) -> str:
@@ -153,9 +162,7 @@ def _blocks(
     title, caption = output.words(results.metric, made)
     if isinstance(made, Figure):
         save_figure(made, folder / "figures" / stem)
-        inches = made.get_figwidth()
-        if stacked := isinstance(made, Picture) and styled(made.stack)():
-            save_figure(made, folder / "site/narrow" / stem, for_paper=False)
+        inches, stacked = made.get_figwidth(), save_stacked(made, folder / "site/narrow" / stem)
         return pages.figure_blocks(title, caption, stem, inches, stacked)
     (folder / "tables" / f"{stem}.csv").write_bytes(for_excel(as_csv(made)))
     shown = readable(made, output.digits_for(results.metric), output.own_headings)

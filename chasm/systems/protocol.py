@@ -181,7 +181,9 @@ class Fitted:
 
     def settled(self, trial: Trial, outputs: Callable[[np.ndarray], np.ndarray]) -> Self:
         "With whatever dev decides for its kind of label. `outputs` takes some instances."
-        self.options |= trial.kind.on_dev(outputs, trial.labels, trial.split.dev)
+        if trial.kind is not CLASSES:
+            self.options["label_kind"], dev = trial.kind.name, trial.split.dev  # `outputs` needs it
+            self.options |= trial.kind.settle(outputs(dev), trial.labels[dev]) if len(dev) else {}
         return self
 
     def predict(self, texts: Sequence[Text], topics: np.ndarray, done: Advance) -> Prediction:

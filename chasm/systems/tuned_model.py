@@ -312,7 +312,6 @@ class TunedModel(System):
             raise RunError(f"Out of memory: tuning must fit on one device. {fix}") from None
         if trial.kind is not CLASSES:
             tuned.history["blind"] = trial.kind.blind(labels[split.train])
-            own["label_kind"] = trial.kind.name
         fitted = FittedTuning(
             self.encoder, tuned.model, options={"max_pieces": self.schedule.max_pieces} | own
         )

@@ -233,13 +233,13 @@ def test_a_figure_that_fails_costs_nothing_else_and_gives_its_cause(
     def too_large(results):
         raise MemoryError("A made-up cause")
 
-    broken = [replace(probing.EXPERIMENT.first_page[0], make=too_large)]
+    broken = [replace(probing.EXPERIMENT.first_page[1], make=too_large)]
     experiment = replace(
-        probing.EXPERIMENT, first_page=broken, outputs=probing.EXPERIMENT.outputs[:1]
+        probing.EXPERIMENT, first_page=broken, outputs=probing.EXPERIMENT.first_page[:1]
     )
     monkeypatch.setattr(probing, "EXPERIMENT", experiment)
     chasm.report(out)
-    cause = "“The gaps” could not be made (MemoryError: A made-up cause)"
+    cause = "“The gap, as a figure” could not be made (MemoryError: A made-up cause)"
     assert cause in caplog.text and (out / "tables/gaps.csv").exists()
     (job,) = prepare([make_study({"corpus": toy_table(), "out": out} | STANCE)])
     parameters.show(job.run)
