@@ -103,7 +103,7 @@ def test_from_inspect_to_the_report(follow, case):
     if "--stance-input" not in corpus and "--corpus-name" not in corpus:  # which inspect lacks
         assert follow(follow(f"chasm inspect {corpus}")[0] + " --seed 0")[1] == asked
     if case == "plain":
-        assert not follow(report)[0].startswith("chasm") and Path("results/tables").exists()
+        assert follow(report)[0] == "chasm fit 'my corpus.csv'" and Path("results/paper").exists()
 
 
 @pytest.mark.slow

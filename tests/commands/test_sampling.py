@@ -47,7 +47,7 @@ def test_each_command_gives_the_next(run):
     new = table[135:].reset_index(drop=True)
     new.drop(columns="label").to_csv("new.csv", index=False)
     said = run("chasm predict kept new.csv")
-    assert "not shares" in said.err and "Next" not in said.out
+    assert "Do not count" in said.err and "Next" not in said.out
     said = run("chasm predict kept new.csv --out 'my labels.csv'")
     drew = run(next_of(said.err))
     fill("random-sample.xlsx", new["label"])

@@ -72,7 +72,10 @@ def test_each_command_as_text_and_as_json(printed, tmp_path, monkeypatch):
     corpus = ["my corpus.csv", "--text-column", "my words"]
     of_a_run = "summary metric findings found unsettled advice notes tables results"
     commands = {
-        "rows topics labels columns warnings near_copies decided counts": ["inspect", *corpus],
+        "rows topics labels columns warnings near_copies decided kind agreement counts": [
+            "inspect",
+            *corpus,
+        ],
         "plan": ["run", *corpus, "--model", "SVM", "--dry-run"],
         of_a_run: ["run", *corpus, "--model", "SVM"],
         "runs": ["status", "results"],

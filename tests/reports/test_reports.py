@@ -91,6 +91,7 @@ def test_every_output_is_written_in_both_its_formats(reported):
         if any(re.match(rf"{o.name}-(_env|released)", name) for name in files)
     }
     others = {"published", "published-order", "prompts", "breadth"}  # need other corpora or systems
+    others |= {"levels", "levels-plot", "rmse", "agreement"}  # or other kinds of label
     assert {output.name for output in OUTPUTS} - made == others
     twins = {"csv": "tex", "tex": "csv", "png": "pdf", "pdf": "png"}
     assert all(name[:-3] + twins[name[-3:]] in files for name in files)
@@ -129,7 +130,7 @@ def test_the_site_has_every_page_no_broken_link_and_names_as_text(reported):
         assert page.count("<img ") == len(re.findall(r'<img [^>]*alt="[^"]{20}', page))
         assert re.search(r"{{< env HOME >}}, (standard|converged) recipe</h2>", html.unescape(page))
     first = (site / "index.html").read_text(encoding="utf-8").partition(" recipe</h2>")[2]
-    assert first.lstrip().startswith('<div class="scrolls" tabindex="0"><img ')
+    assert re.findall("<h3>(.*?)</h3>", first)[:3] == ["The gap", "The gap, as a figure", "Why"]
     shown = html.unescape((site / "probing.html").read_text(encoding="utf-8"))
     assert all(f">{name}</td>" in shown for name in [*AWKWARD, *LABELS.values()])
 

@@ -111,7 +111,7 @@ def test_one_diverged_tuning_does_not_stop_the_others(model, tmp_path, monkeypat
     tune = tuning.tune
 
     def diverge(*given):
-        if "cross, fold 0" in given[-1]:
+        if "cross, fold 0" in given[-2]:
             raise Diverged("The loss is not finite.")
         return tune(*given)
 

@@ -132,7 +132,7 @@ def test_a_transformer_is_tuned_on_topic_and_text_of_the_other_topics(tmp_path, 
     monkeypatch.setattr(tuning, "tune", lambda *given: calls.append(given) or tune(*given))
     model = save_tiny("llama", tmp_path / "tiny")
     chasm.run(table, model=model, experiment="holdout", seed=3, out=tmp_path)
-    for topic, (encoder, pieces, _, _, split, schedule, seed, _) in zip(
+    for topic, (encoder, pieces, _, _, split, schedule, seed, *_) in zip(
         sorted(NOUNS), calls, strict=True
     ):
         own = table["topic"] == topic

@@ -25,7 +25,7 @@ TABLE, TEMPLATE = noisy_table().drop(columns="set"), "On {topic}, this is {word}
 def test_it_gives_the_pipelines_probabilities(architecture, labels, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("chasm.systems.prompted.helpful_offsets", lambda *_: np.zeros(3))
     model = save_judge(architecture, tmp_path / "model", labels)
-    monkeypatch.setattr("chasm.calls.classifier.sharpened", lambda probabilities, _: probabilities)
+    monkeypatch.setattr("chasm.kinds.kind.sharpened", lambda probabilities, _: probabilities)
     kept = chasm.fit(TABLE, model=f"nli:{model}", hypothesis=TEMPLATE)
     new = pd.concat([TABLE[::25], TABLE[:1].assign(text="A long {text}. " * 40)])
     library = pipeline("zero-shot-classification", model, device="cpu")
